@@ -1,0 +1,70 @@
+"""Progress and errors on stderr, results on stdout. Users' text is never read as markup."""
+
+from __future__ import annotations
+
+import logging
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def printable(text: str) -> str:
+    """Control characters from a file must not drive the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def say(text: str, *, stderr: bool = False, style: str = "") -> None:
+    Console(stderr=stderr, soft_wrap=True).print(Text(printable(text), style))
+
+
+class _Stages(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._start = time.monotonic()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        elapsed = time.monotonic() - self._start
+        say(f"{elapsed:6.1f} s  {record.getMessage()}", stderr=True, style="dim")
+
+
+@contextmanager
+def progress(*, quiet: bool) -> Iterator[None]:
+    """Print the library's stages as they begin."""
+    log, handler = logging.getLogger("noisefilter"), _Stages()
+    level = log.level
+    log.addHandler(handler)
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+def show_suspects(suspects: pd.DataFrame, label: str) -> None:
+    """The verdicts, and as many of the other columns as the terminal has room for."""
+    from noisefilter.report.suspects import suspect_table
+
+    console = Console()
+    columns, room = suspect_table(suspects, label), console.width
+    table = Table(box=None, pad_edge=False)
+    shown = []
+    for column in columns:
+        texts = [printable(text).replace("\n", " ") for text in (column.name, *column.cells)]
+        room -= max(Text(text).cell_len for text in texts) + 2
+        if room < 0 and not column.is_verdict:
+            break
+        table.add_column(Text(texts[0]), justify="right" if column.is_number else "left")
+        shown.append(texts[1:])
+    for row in zip(*shown, strict=True):
+        table.add_row(*map(Text, row))
+    console.print(table)

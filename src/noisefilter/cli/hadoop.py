@@ -1,0 +1,94 @@
+"""Paths on any file system that Spark's Hadoop client can reach."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pyspark.sql import SparkSession
+
+from noisefilter.errors import InputError
+
+
+@dataclass(frozen=True)
+class HadoopPlace:
+    jvm: Any
+    conf: Any
+    path: Any
+
+    @classmethod
+    def of(cls, spark: SparkSession, path: str) -> HadoopPlace:
+        jvm: Any = spark._jvm
+        place = cls(jvm, spark._jsc.hadoopConfiguration(), jvm.org.apache.hadoop.fs.Path(path))
+        if not place.path.toUri().getScheme() and place._files.getUri().getScheme() == "file":
+            # The JVM has a working folder of its own.
+            place = place._at(jvm.org.apache.hadoop.fs.Path(str(Path(path).absolute())))
+        return place._at(place._files.makeQualified(place.path))
+
+    @property
+    def _files(self) -> Any:
+        return self.path.getFileSystem(self.conf)
+
+    def _at(self, path: Any) -> HadoopPlace:
+        return HadoopPlace(self.jvm, self.conf, path)
+
+    def __str__(self) -> str:
+        return self.path.toString()
+
+    @property
+    def name(self) -> str:
+        return self.path.getName()
+
+    def local_path(self) -> Path | None:
+        uri = self.path.toUri()
+        return Path(uri.getPath()) if uri.getScheme() == "file" else None
+
+    def address(self) -> str:
+        return str(self)
+
+    def exists(self) -> bool:
+        return self._files.exists(self.path)
+
+    def is_dir(self) -> bool:
+        return self._files.isDirectory(self.path)
+
+    def children(self) -> list[HadoopPlace]:
+        return [self._at(status.getPath()) for status in self._files.listStatus(self.path)]
+
+    def sibling(self, name: str) -> HadoopPlace:
+        return self._at(self.path.getParent()).child(name)
+
+    def make_folder(self) -> None:
+        self._files.mkdirs(self.path)
+
+    def child(self, name: str) -> HadoopPlace:
+        return self._at(self.jvm.org.apache.hadoop.fs.Path(self.path, name))
+
+    def move_to(self, other: HadoopPlace) -> None:
+        if not self._files.rename(self.path, other.path):
+            raise InputError(f"The file system refused to move {self} to {other}.")
+
+    def remove(self) -> None:
+        self._files.delete(self.path, True)
+
+    def parts(self) -> Iterator[HadoopPlace]:
+        """This file, or the data files under this folder in the order of their names."""
+        if not self.is_dir():
+            yield self
+            return
+        for child in sorted(self.children(), key=str):
+            if not child.name.startswith(("_", ".")):
+                yield from child.parts()
+
+    def head(self, n_bytes: int) -> bytes:
+        apache = self.jvm.org.apache
+        codec = apache.hadoop.io.compress.CompressionCodecFactory(self.conf).getCodec(self.path)
+        stream = self._files.open(self.path)
+        try:
+            plain = codec.createInputStream(stream) if codec else stream
+            bounded = apache.commons.io.input.BoundedInputStream(plain, n_bytes)
+            return bytes(apache.commons.io.IOUtils.toByteArray(bounded))
+        finally:
+            stream.close()

@@ -1,0 +1,79 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from noisefilter.errors import InputError
+
+DOCS = Path(__file__).parents[2] / "docs" / "command-line.md"
+
+
+def test_a_folder_of_parts_is_cleaned_like_the_one_file(spark, cli, folder, sample):
+    parts = folder / "parts [1]"
+    parts.mkdir()
+    for i, rows in enumerate([sample.rows[:20], sample.rows[20:220], sample.rows[220:]]):
+        (parts / f"{i}.csv").write_text(sample.text(rows))
+    assert cli("clean -o clean.csv --scored far.parquet --trees 20", parts).status == 0
+    assert cli("clean in.csv -o here.csv --scored here.parquet --trees 20").status == 0
+    written = [part.read_text().split() for part in sorted(Path("clean.csv").glob("part-*.csv"))]
+    assert {lines[0] for lines in written} == {sample.header}
+    assert [row for lines in written for row in lines[1:]] == sample.right
+    assert pq.read_table("far.parquet").to_pylist() == pq.read_table("here.parquet").to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", '\ufeffTitle\r\nnote;x;label\r\n"two\r\n\r\nlines";1,5;a\r\n;;\r\nb;?;007\r\n'),
+        ("a.libsvm", "+1 2:0.5\n-1 1:7 3:1\n"),
+    ],
+)
+def test_spark_reads_and_writes_a_file_as_the_local_path_does(
+    spark, convert, folder, name, content
+):
+    (folder / name).write_bytes(content.encode())
+    convert(name, f"here/{name}", "here/a.jsonl")
+    convert((folder / name).as_uri(), f"far/{name}", "far/a.jsonl")
+    here, far = ({p.name: p.read_bytes() for p in Path(side).iterdir()} for side in ("here", "far"))
+    assert far == here
+
+
+def test_a_broken_row_on_an_executor_is_a_plain_error(spark, convert, folder, sample):
+    (folder / "in.csv").write_text(sample.text() + "too,short\n")
+    with pytest.raises(InputError, match=r"^The row 'too,short' has 2 cells"):
+        convert("in.csv", "out.csv", master="local[2]")
+    assert os.listdir() == ["in.csv"]
+
+
+def test_parts_with_different_headers_are_refused(spark, convert, folder):
+    (folder / "parts").mkdir()
+    (folder / "parts" / "a.csv").write_text("x,y,label\n1,2,a\n")
+    (folder / "parts" / "b.csv").write_text("y,x,label\n2,1,a\n")
+    with pytest.raises(InputError, match=r"b\.csv does not have the same header"):
+        convert("parts", "out.csv")
+
+
+def test_a_hadoop_file_system_gets_the_same_output_and_the_same_care(spark, convert, folder):
+    mounts = spark.sparkContext._jsc.hadoopConfiguration()
+    mounts.set("fs.viewfs.mounttable.lake.link./data", folder.as_uri())
+    convert("viewfs://lake/data/in.csv", "viewfs://lake/data/out.csv")
+    assert (folder / "out.csv").read_bytes() == (folder / "in.csv").read_bytes()
+    with pytest.raises(InputError, match="exists already"):
+        convert("viewfs://lake/data/in.csv", "viewfs://lake/data/out.csv")
+    assert not list(folder.glob(".noisefilter-*/"))
+
+
+def test_the_documented_spark_submit_line_works(folder, sample):
+    script = re.search(r"```sh\n(echo [^`]*spark-submit[^`]*)```", DOCS.read_text())[1]
+    (folder / "in.csv").rename("train.csv")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    run = subprocess.run(
+        ["sh", "-e", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert "starting Spark" in run.stdout + run.stderr
+    assert (folder / "clean.csv").read_text() == sample.text(sample.right)
