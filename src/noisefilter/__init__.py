@@ -1,1 +1,61 @@
-"""Find and remove wrong labels in classification data."""
+"""Find and remove wrong labels in classification data, on Apache Spark or in memory."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from noisefilter.errors import InputError as InputError
+    from noisefilter.filters import EnsembleFilter as EnsembleFilter
+    from noisefilter.filters import HeterogeneousFilter as HeterogeneousFilter
+    from noisefilter.filters import HomogeneousFilter as HomogeneousFilter
+    from noisefilter.filters import NeighborFilter as NeighborFilter
+    from noisefilter.learners.ferns import RandomFerns as RandomFerns
+    from noisefilter.learners.forest import BaggedTrees as BaggedTrees
+    from noisefilter.learners.forest import RandomForest as RandomForest
+    from noisefilter.learners.logistic import LogisticRegression as LogisticRegression
+    from noisefilter.learners.neighbors import NearestNeighbors as NearestNeighbors
+    from noisefilter.model import Model as Model
+    from noisefilter.model import load as load
+    from noisefilter.model import train as train
+    from noisefilter.planting import add_noise as add_noise
+    from noisefilter.planting import evaluate as evaluate
+    from noisefilter.recommended import NoiseFilter as NoiseFilter
+    from noisefilter.result import Result as Result
+    from noisefilter.result import Verdict as Verdict
+    from noisefilter.summary import Summary as Summary
+    from noisefilter.voting import Ballots as Ballots
+    from noisefilter.voting import at_least as at_least
+    from noisefilter.voting import consensus as consensus
+    from noisefilter.voting import likely_wrong as likely_wrong
+    from noisefilter.voting import majority as majority
+    from noisefilter.voting import weighted as weighted
+
+__version__ = "0.1.0"
+
+# Names are loaded on first use, since Numba and Arrow take about a second to import.
+_NAMES = {
+    "errors": ["InputError"],
+    "filters": ["EnsembleFilter", "HeterogeneousFilter", "HomogeneousFilter", "NeighborFilter"],
+    "learners.ferns": ["RandomFerns"],
+    "learners.forest": ["BaggedTrees", "RandomForest"],
+    "learners.logistic": ["LogisticRegression"],
+    "learners.neighbors": ["NearestNeighbors"],
+    "model": ["Model", "load", "train"],
+    "planting": ["add_noise", "evaluate"],
+    "recommended": ["NoiseFilter"],
+    "result": ["Result", "Verdict"],
+    "summary": ["Summary"],
+    "voting": ["Ballots", "at_least", "consensus", "likely_wrong", "majority", "weighted"],
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'noisefilter' has no attribute {name!r}")
+    return getattr(import_module(f"noisefilter.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -10,7 +10,11 @@ class InputError(ValueError):
 def check_count(name: str, value: object, low: int, high: int | None = None) -> None:
     """Refuse anything but a whole number from `low` to `high`."""
     whole = isinstance(value, Integral) and not isinstance(value, bool)
-    if isinstance(value, Integral) and whole and low <= int(value) <= (high or int(value)):
+    if (
+        isinstance(value, Integral)
+        and whole
+        and low <= int(value) <= (int(value) if high is None else high)
+    ):
         return
     allowed = f"of at least {low}" if high is None else f"from {low} to {high:,}"
     raise InputError(f"{name} must be a whole number {allowed}; got {value!r}.")

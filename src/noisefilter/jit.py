@@ -9,7 +9,8 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No `parallel=True`: Numba ignores the cores that Spark gives a task.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# No `_nrt`: callers pass in all memory, so kernels count no references and compile sooner.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:

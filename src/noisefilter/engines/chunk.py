@@ -1,0 +1,49 @@
+"""A run of the user's rows as Arrow columns: the unit that engines move and cache."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from zlib import crc32
+
+import pyarrow as pa
+
+MAX_ROWS = 16_384
+MAX_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Chunk:
+    position: int
+    """Sorts chunks into the input's order. After `zipWithIndex`, the first row's number."""
+    columns: pa.RecordBatch | bytes
+    elements: bytes = b""
+    """An RDD's own elements, pickled, so that they come back untouched."""
+    digest: int = 0
+    """Tells whether Spark produced the same rows when it had to compute them again."""
+
+    @classmethod
+    def packed(cls, position: int, batch: pa.RecordBatch, elements: bytes = b"") -> "Chunk":
+        columns = to_bytes(batch)
+        return cls(position, columns, elements, crc32(elements, crc32(columns)))
+
+    @property
+    def batch(self) -> pa.RecordBatch:
+        return from_bytes(self.columns) if isinstance(self.columns, bytes) else self.columns
+
+
+def to_bytes(batch: pa.RecordBatch) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as stream:
+        stream.write_batch(batch)
+    return sink.getvalue().to_pybytes()
+
+
+def from_bytes(packed: bytes | pa.Buffer) -> pa.RecordBatch:
+    return pa.ipc.open_stream(packed).read_next_batch()
+
+
+def cut(batch: pa.RecordBatch, max_rows: int = MAX_ROWS) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """Even slices of bounded size, each with its offset."""
+    n_slices = max(-(-len(batch) // max_rows), -(-batch.nbytes // MAX_BYTES), 1)
+    length = max(-(-len(batch) // n_slices), 1)
+    for offset in range(0, len(batch), length):
+        yield offset, batch.slice(offset, length)

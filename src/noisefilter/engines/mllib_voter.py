@@ -1,0 +1,117 @@
+"""A `pyspark.ml` classifier as a voter. It trains and predicts in the JVM, on all the rows."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.ml.functions import vector_to_array
+from pyspark.ml.linalg import VectorUDT
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import DoubleType, LongType, StructType
+
+from noisefilter.encoding.block import Block
+from noisefilter.encoding.vectors import Vectors, from_matrix
+from noisefilter.engines.protocol import Dataset
+from noisefilter.engines.spark import SparkDataset, SparkEngine, rdd_of
+from noisefilter.engines.spark_frame import PACKED, frame_of_batches, map_in_arrow
+from noisefilter.errors import InputError
+from noisefilter.learners.base import Learner, Predictor, RemotePredictor
+from noisefilter.learners.scaling import Scaler
+from noisefilter.training_set import TrainingSet
+
+
+@dataclass(frozen=True)
+class MLlibVoter(Learner):
+    classifier: Any
+
+    @property
+    def name(self) -> str:
+        return type(self.classifier).__name__
+
+    def fit(self, data: TrainingSet) -> MLlibModels:
+        if not isinstance(data.engine, SparkEngine):
+            raise InputError(
+                f"{self.name} is from pyspark.ml, and needs a Spark DataFrame or an RDD."
+            )
+        classifier = self.classifier.copy()
+        if classifier.hasParam("weightCol") and classifier.isSet("weightCol"):
+            raise InputError(f"As a voter, {self.name} sees no column to take weightCol from.")
+        for column in ("features", "label", "prediction", "probability", "rawPrediction"):
+            if classifier.hasParam(f"{column}Col"):
+                classifier.set(classifier.getParam(f"{column}Col"), column)
+        scaler = Scaler.fit(data.pilot.features, data.encoder.category_counts(), "raw")
+        labelled = data.blocks.map(lambda block: (0, block[block.label >= 0]))
+        rows = _frame(labelled, scaler, data.n_classes).cache()
+        try:
+            models = [classifier.fit(rows.where(rows.fold != k)) for k in range(data.n_folds or 0)]
+        finally:
+            rows.unpersist()
+        return MLlibModels(data.n_classes, scaler, models, data.engine)
+
+    def fit_standalone(self, data: TrainingSet) -> Predictor:
+        raise InputError(f"{self.name} is a Spark classifier already: call its own fit.")
+
+
+@dataclass(frozen=True)
+class MLlibModels(RemotePredictor):
+    n_classes: int
+    scaler: Scaler
+    by_fold: list[Any]
+    engine: Any
+
+    def __reduce__(self) -> Any:
+        return MLlibModels, (self.n_classes, self.scaler, [], None)  # the rest is the driver's
+
+    def answer(self, questions: Dataset[tuple[int, Block]]) -> Dataset[Any]:
+        rows = _frame(questions, self.scaler, self.n_classes)
+        folds = [
+            model.transform(rows.where(rows.fold == k)) for k, model in enumerate(self.by_fold)
+        ]
+        graded = "probability" in folds[0].columns
+        said = vector_to_array("probability") if graded else "prediction"
+        answers = reduce(DataFrame.union, [fold.select("address", "row", said) for fold in folds])
+        packed = map_in_arrow(answers, partial(_replies, self.n_classes), PACKED)
+        return SparkDataset(self.engine, packed.rdd.map(lambda row: pickle.loads(row[0])))
+
+    def combine(self, block: Block, replies: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        proba = np.zeros((len(block), self.n_classes), np.float32)
+        for rows, found in replies:
+            proba[rows - block.row[0]] = found
+        return proba
+
+    def probabilities(self, answers: np.ndarray) -> np.ndarray:
+        return answers
+
+
+def _frame(blocks: Dataset[tuple[int, Block]], scaler: Scaler, n_classes: int) -> DataFrame:
+    # The count of classes keeps a fold that lacks the last one from giving shorter vectors.
+    nominal = {"ml_attr": {"type": "nominal", "num_vals": n_classes}}
+    schema = StructType().add("address", LongType()).add("row", LongType()).add("fold", LongType())
+    schema.add("label", DoubleType(), metadata=nominal).add("features", VectorUDT())
+
+    def to_batch(addressed: tuple[int, Block]) -> pa.RecordBatch:
+        address, block = addressed
+        whole = np.full(len(block), address), block.row, block.fold.astype(np.int64)
+        columns = [*whole, block.label.astype(float), from_matrix(scaler(block))]
+        return pa.record_batch(columns, schema.names)
+
+    return frame_of_batches(SparkSession.active(), rdd_of(blocks).map(to_batch), schema)
+
+
+def _replies(n_classes: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        address, row, said = batch[0].to_numpy(), batch[1].to_numpy(), batch[2]
+        if pa.types.is_floating(said.type):
+            proba = said.to_numpy()[:, None] == np.arange(n_classes)
+        else:
+            proba = Vectors(said).to_dense(n_classes)
+        replies = [
+            (int(to), (row[address == to], proba[address == to])) for to in np.unique(address)
+        ]
+        yield pa.record_batch([[pickle.dumps(replies)]], PACKED.names)

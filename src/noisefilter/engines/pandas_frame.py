@@ -1,0 +1,103 @@
+"""A pandas DataFrame: no JVM, and the index and order are kept."""
+
+from collections.abc import Hashable, Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from noisefilter.encoding.columns import TRUE_LABEL, check_distinct, check_present
+from noisefilter.encoding.vectors import from_objects
+from noisefilter.engines.chunk import MAX_ROWS, Chunk, cut
+from noisefilter.engines.local import LocalEngine
+from noisefilter.engines.protocol import Container, Dataset
+
+
+class PandasFrame(Container):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.names = list(frame.columns)
+        check_distinct(self.names)
+        # Results are built later, and must not see edits made to the frame meanwhile.
+        copies_on_write = int(pd.__version__.split(".")[0]) >= 3
+        self.frame = frame.copy(deep=not copies_on_write)
+        self.engine = LocalEngine()
+        self.converted: dict[Hashable, pa.Array] = {}
+
+    def column_type(self, name: Hashable) -> pa.DataType:
+        return self._column(name).type
+
+    def chunks(self, names: Sequence[Hashable]) -> Dataset[Chunk]:
+        batch = pa.record_batch({str(name): self._column(name) for name in names})
+        rows_a_core = max(-(-len(batch) // self.engine.cores), 512)
+        pieces = cut(batch, min(MAX_ROWS, rows_a_core))
+        return self.engine.spread([Chunk(offset, piece) for offset, piece in pieces])
+
+    def filter(self, masks: Dataset[tuple[Chunk, np.ndarray]]) -> pd.DataFrame:
+        return self.frame.take(np.flatnonzero(np.concatenate(masks.map(itemgetter(1)).collect())))
+
+    def annotate(
+        self,
+        values: Dataset[tuple[Chunk, Sequence[pa.Array]]],
+        record: Any,
+        types: Sequence[pa.DataType | Hashable],
+    ) -> pd.DataFrame:
+        pieces = values.map(itemgetter(1)).collect()
+        added = {
+            name: self._to_pandas([piece[at] for piece in pieces], kind)
+            for at, (name, kind) in enumerate(zip(record._fields, types, strict=True))
+        }
+        return self.frame.assign(**added)
+
+    def relabel(
+        self, labels: Dataset[tuple[Chunk, pa.Array]], label: Hashable, keep_true_label: bool
+    ) -> pd.DataFrame:
+        new = pa.concat_arrays(labels.map(itemgetter(1)).collect())
+        column = self.frame[label].array.copy()
+        column[new.is_valid().to_numpy(False)] = self._to_pandas([new.drop_null()], label).array
+        changed = self.frame.copy()
+        changed[label] = pd.Series(column, self.frame.index, self.frame[label].dtype)
+        return changed.assign(**{TRUE_LABEL: self.frame[label]}) if keep_true_label else changed
+
+    def most_suspect(self, scored: pd.DataFrame, n: int) -> pd.DataFrame:
+        score = scored["noise_score"].reset_index(drop=True)
+        return scored.take(score.dropna().nlargest(n).index)
+
+    def count_outcomes(
+        self, scored: pd.DataFrame, label: Hashable, truth: Hashable
+    ) -> tuple[int, int, int]:
+        check_present([truth], self.names)
+        known = scored.loc[scored[[label, truth]].notna().all(axis=1).to_numpy()]
+        wrong = known[label].to_numpy() != known[truth].to_numpy()
+        caught = known["is_noise"].to_numpy() & wrong
+        return int(scored["is_noise"].sum()), int(wrong.sum()), int(caught.sum())
+
+    def _column(self, name: Hashable) -> pa.Array:
+        if name not in self.converted:
+            self.converted[name] = _to_arrow(self.frame[name], name)
+        return self.converted[name]
+
+    def _to_pandas(self, pieces: list[pa.Array], kind: pa.DataType | Hashable) -> pd.Series:
+        column = pa.chunked_array(pieces, None if pieces else kind).to_pandas()
+        if not isinstance(kind, pa.DataType):
+            column = column.astype(self.frame[kind].dtype)
+        return column.set_axis(self.frame.index) if len(column) == len(self.frame) else column
+
+
+def _to_arrow(column: pd.Series, name: Hashable) -> pa.Array:
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    if len(column) and column.iloc[:1].isna().all() and column.isna().all():
+        return pa.nulls(len(column))  # its dtype says nothing of what it stands for
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+        return pa.array(column.to_numpy())  # NaN stays NaN, and nothing is copied
+    if column.dtype == object:
+        first = next(iter(column.dropna()[:1]), None)
+        if hasattr(first, "toArray") or hasattr(first, "tocsr"):
+            return from_objects(column.to_numpy(), name)
+    try:
+        converted = pa.array(column, from_pandas=True)
+    except (pa.ArrowException, TypeError, OverflowError):
+        return pa.nulls(len(column), pa.struct([]))  # of no one type: fit only to pass through
+    return converted.combine_chunks() if isinstance(converted, pa.ChunkedArray) else converted

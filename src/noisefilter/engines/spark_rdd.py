@@ -1,0 +1,123 @@
+"""An RDD of `LabeledPoint`s or `(label, features)` pairs."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark import RDD
+
+from noisefilter.encoding.columns import TRUE_LABEL
+from noisefilter.encoding.vectors import VECTOR, from_objects
+from noisefilter.engines.chunk import MAX_BYTES, MAX_ROWS, Chunk
+from noisefilter.engines.elements import label_and_features, with_label
+from noisefilter.engines.protocol import Dataset, T
+from noisefilter.engines.spark import SparkContainer, SparkDataset, SparkEngine, rdd_of
+from noisefilter.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class SparkRDD(SparkContainer):
+    def __init__(self, rdd: RDD[Any]) -> None:
+        self.rdd = rdd
+        self.engine = SparkEngine(rdd.context)
+        self.names = ["label", "features"]
+        self.group_of: Callable[[Any], Any] | None = None
+
+    def column_type(self, name: Hashable) -> pa.DataType | None:
+        return VECTOR if name == "features" else None
+
+    def group_column(self, group: Any) -> Hashable:
+        if not callable(group):
+            raise InputError(f"For an RDD, group must be a function of an element; got {group!r}.")
+        self.group_of = group
+        self.names.append("group")
+        return "group"
+
+    def chunks(self, names: Sequence[Hashable]) -> Dataset[Chunk]:
+        pack = partial(_pack, "label" in names, self.group_of)
+        return SparkDataset(self.engine, self.rdd.mapPartitionsWithIndex(pack))
+
+    def filter(self, masks: Dataset[tuple[Chunk, np.ndarray]]) -> RDD[Any]:
+        return _beside_elements(masks, np.ndarray.tolist).filter(itemgetter(1)).map(itemgetter(0))
+
+    def annotate(
+        self,
+        values: Dataset[tuple[Chunk, Sequence[pa.Array]]],
+        record: Any,
+        types: Sequence[pa.DataType | Hashable],
+    ) -> RDD[Any]:
+        return _beside_elements(
+            values, lambda columns: map(record, *(column.to_pylist() for column in columns))
+        )
+
+    def relabel(
+        self, labels: Dataset[tuple[Chunk, pa.Array]], label: Hashable, keep_true_label: bool
+    ) -> RDD[Any]:
+        pairs = _beside_elements(labels, lambda new: new.to_pylist())
+        return pairs.map(lambda pair: with_label(pair[0], pair[1], keep_true_label))
+
+    def most_suspect(self, scored: RDD[Any], n: int) -> pd.DataFrame:
+        import pandas as pd
+
+        judged = scored.filter(lambda pair: pair[1].noise_score is not None)
+        top = judged.top(n, key=lambda pair: pair[1].noise_score)
+        return pd.DataFrame(
+            [(*label_and_features(element), *verdict) for element, verdict in top],
+            columns=["label", "features", "is_noise", "noise_score", "suggested_label"],
+        )
+
+    def count_outcomes(
+        self, scored: RDD[Any], label: Hashable, truth: Hashable
+    ) -> tuple[int, int, int]:
+        def outcome(pair: tuple[Any, Any]) -> tuple[bool, bool]:
+            element, verdict = pair
+            if not hasattr(element, str(truth)):
+                raise InputError(f"The RDD's elements have no {TRUE_LABEL}; add_noise gives one.")
+            wrong = label_and_features(element)[0] != getattr(element, str(truth))
+            return verdict.is_noise, bool(wrong) and verdict.noise_score is not None
+
+        count = scored.map(outcome).countByValue()
+        caught = count[True, True]
+        return caught + count[True, False], caught + count[False, True], caught
+
+
+def _beside_elements(
+    pairs: Dataset[tuple[Chunk, T]], per_row: Callable[[T], Iterable[Any]]
+) -> RDD[tuple[Any, Any]]:
+    return rdd_of(pairs).flatMap(
+        lambda pair: zip(pickle.loads(pair[0].elements), per_row(pair[1]), strict=True)
+    )
+
+
+def _pack(
+    labelled: bool, group_of: Callable[[Any], Any] | None, partition: int, elements: Iterable[Any]
+) -> Iterator[Chunk]:
+    elements = iter(elements)
+    for serial, first in enumerate(elements):
+        n_rows = min(MAX_ROWS, MAX_BYTES // (2 * len(pickle.dumps(first))))
+        run = list(chain([first], islice(elements, max(n_rows - 1, 0))))
+        labels, features = zip(*(label_and_features(one, labelled) for one in run), strict=True)
+        columns = {"features": from_objects(features, "features"), "label": _plain(labels, "label")}
+        if group_of:
+            columns["group"] = _plain(list(map(group_of, run)), "group")
+        pickled = pickle.dumps(run, pickle.HIGHEST_PROTOCOL)
+        yield Chunk.packed((partition << 33) + serial, pa.record_batch(columns), pickled)
+
+
+def _plain(values: Sequence[Any], what: str) -> pa.Array:
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, TypeError):
+        kinds = sorted({type(value).__name__ for value in values})
+        raise InputError(
+            f"Every {what} must be a plain value of one type; got {', '.join(kinds)}."
+        ) from None

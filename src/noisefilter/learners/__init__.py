@@ -1,0 +1,1 @@
+"""The voters. Each is written against `TrainingSet`, and knows nothing of Spark."""

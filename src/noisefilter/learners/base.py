@@ -1,0 +1,100 @@
+"""What a learner is."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from noisefilter.errors import InputError
+
+if TYPE_CHECKING:
+    from noisefilter.encoding.block import Block
+    from noisefilter.engines.protocol import Dataset
+    from noisefilter.training_set import TrainingSet
+
+
+class Predictor(ABC):
+    """A trained learner that is small enough to go to every task."""
+
+    @abstractmethod
+    def predict(self, block: Block) -> np.ndarray:
+        """Float32 probabilities, rows × classes, from models that did not train on the row."""
+
+    def limited_answers(self) -> np.ndarray | None:
+        """Every prediction that it could make, where those are few and predicting is costly."""
+        return None
+
+
+class RemotePredictor(Predictor):
+    """A trained learner that stays spread over the cluster, so that rows must go to it."""
+
+    @abstractmethod
+    def answer(self, questions: Dataset[tuple[int, Block]]) -> Dataset[Any]:
+        """For blocks with their addresses, send back `(address, reply)` messages."""
+
+    @abstractmethod
+    def combine(self, block: Block, replies: list[Any]) -> np.ndarray:
+        """An answer for each row of the block. Rows that were not asked about may get any."""
+
+    @abstractmethod
+    def probabilities(self, answers: np.ndarray) -> np.ndarray:
+        """What `combine`'s answers stand for. Rows × classes may be too large for a whole block."""
+
+    def predict(self, block: Block) -> np.ndarray:
+        raise InputError(f"{type(self).__name__} votes in a filter, but makes no model of its own.")
+
+
+class Learner(ABC):
+    leaves_one_out: ClassVar[bool] = False
+    """It can judge a row that it trained on as if it had not, and so needs no folds."""
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @property
+    def informs_score(self) -> bool:
+        """Whether its probabilities are graded finely enough for the noise score."""
+        return True
+
+    @abstractmethod
+    def fit(self, data: TrainingSet) -> Predictor:
+        """Train for all folds at once."""
+
+    def fit_standalone(self, data: TrainingSet) -> Predictor:
+        """Train a classifier that holds all it needs."""
+        return self.fit(data)
+
+
+def as_learner(candidate: Any) -> Learner:
+    """One of ours, or a scikit-learn or `pyspark.ml` classifier wrapped as one."""
+    if isinstance(candidate, type):
+        raise InputError(f"Pass an instance, {candidate.__name__}(), and not the class.")
+    if isinstance(candidate, Learner):
+        return candidate
+    if hasattr(candidate, "getLabelCol") and hasattr(candidate, "fit"):
+        from noisefilter.engines.mllib_voter import MLlibVoter
+
+        return MLlibVoter(candidate)
+    if all(hasattr(candidate, method) for method in ("fit", "predict", "get_params")):
+        from noisefilter.learners.scikit import ScikitLearner
+
+        return ScikitLearner(candidate)
+    raise InputError(
+        "A learner must be one of noisefilter's, or a scikit-learn or pyspark.ml classifier; "
+        f"got {candidate!r:.80}."
+    )
+
+
+def normalized(scores: np.ndarray) -> np.ndarray:
+    """Rows that sum to one. A row without any score has no favourite."""
+    total = np.einsum("ij->i", scores)
+    if not total.all():
+        scores[total == 0], total[total == 0] = 1, scores.shape[1]
+    return (scores / total[:, None]).astype(np.float32, copy=False)
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    return normalized(np.exp(scores - scores.max(axis=1, keepdims=True)))

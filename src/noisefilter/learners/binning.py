@@ -1,0 +1,106 @@
+"""Features as one byte each, binned once for all folds and trees."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy import uintp
+
+from noisefilter.encoding.block import Block
+from noisefilter.jit import kernel
+
+MISSING_BIN = 0
+MAX_BINS = 255
+MAX_SPARSE_COLUMNS = 2048
+"""Of sparse features, trees and ferns read those that are set most often."""
+TILE_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Binner:
+    columns: np.ndarray
+    """The columns of the feature matrix that are binned."""
+    edges: np.ndarray
+    """Columns × a power of two, padded with infinity. A bin includes its upper edge."""
+
+    @classmethod
+    def fit(cls, pilot: Any, max_bins: int, categorical: Collection[int]) -> Binner:
+        if isinstance(pilot, np.ndarray):
+            columns, values = np.arange(pilot.shape[1]), iter(pilot.T)
+        else:
+            columns = commonest_columns(pilot, MAX_SPARSE_COLUMNS)
+            by_column = pilot[:, columns].T.tocsr()
+            values = (by_column[[at]].toarray()[0] for at in range(len(columns)))
+        found = [
+            _find_edges(column_values, MAX_BINS if column in categorical else max_bins)
+            for column, column_values in zip(columns.tolist(), values, strict=True)
+        ]
+        edges = np.full((len(found), 1 << max(map(len, found)).bit_length()), np.inf)
+        for padded, column_edges in zip(edges, found, strict=True):
+            padded[: len(column_edges)] = column_edges
+        return cls(columns, edges)
+
+    @property
+    def n_bins(self) -> np.ndarray:
+        """For each column, with the bin for missing values."""
+        return np.isfinite(self.edges).sum(axis=1) + 2
+
+    def __call__(self, block: Block) -> np.ndarray:
+        if isinstance(block.features, np.ndarray):
+            return self._bin(block.features)
+        chosen = block.features[:, self.columns]
+        starts = range(0, len(block), TILE_ROWS)
+        return np.concatenate([self._bin(chosen[at : at + TILE_ROWS].toarray()) for at in starts])
+
+    def _bin(self, matrix: np.ndarray) -> np.ndarray:
+        bins = np.empty(matrix.shape, np.uint8)
+        _bin_values(*flatten(matrix), self.edges, bins)
+        return bins
+
+
+def flatten(matrix: np.ndarray) -> tuple[np.ndarray, int, int]:
+    """The memory, row step and column step, so that one compiled kernel reads either layout."""
+    n_rows, n_columns = matrix.shape
+    by_column = matrix.strides[0] < matrix.strides[1]
+    flat = matrix.ravel("F" if by_column else "C").view()
+    flat.flags.writeable = False  # Numba would compile once more for read-only input
+    return (flat, 1, n_rows) if by_column else (flat, n_columns, 1)
+
+
+def commonest_columns(sparse: Any, limit: int) -> np.ndarray:
+    columns, counts = np.unique(np.append(sparse.indices, 0), return_counts=True)
+    return np.sort(columns[np.argsort(-counts, kind="stable")[:limit]]).astype(np.int64)
+
+
+def _find_edges(column: np.ndarray, max_bins: int) -> np.ndarray:
+    values, counts = np.unique(column[column == column].clip(-1e300, 1e300), return_counts=True)
+    between = values[:-1] + (values[1:] - values[:-1]) / 2
+    between = np.where(between < values[1:], between, values[:-1])
+    if len(values) <= max_bins:
+        return between
+    # Mostly equal shares of the rows, but partly equal widths, so that a gap or a thin tail
+    # gets an edge. A much-repeated value needs only one bin.
+    share = np.cumsum(np.minimum(counts, counts.sum() / max_bins))
+    reach = 0.8 * share[:-1] / share[-1] + 0.2 * (values[1:] - values[0]) / (values[-1] - values[0])
+    chosen = np.searchsorted(reach, np.arange(1, max_bins) / max_bins)
+    return between[np.unique(chosen.clip(max=len(between) - 1))]
+
+
+@kernel
+def _bin_values(
+    values: np.ndarray, row_step: int, column_step: int, edges: np.ndarray, bins: np.ndarray
+) -> None:
+    n_rows, n_columns = bins.shape
+    for first in range(0, n_rows, TILE_ROWS):
+        for column in range(n_columns):
+            column_edges = edges[column]
+            for row in range(first, min(first + TILE_ROWS, n_rows)):
+                value = values[uintp(row * row_step + column * column_step)]
+                below, step = 0, edges.shape[1] >> 1
+                while step:
+                    below += step * (column_edges[uintp(below + step - 1)] < value)
+                    step >>= 1
+                bins[uintp(row), uintp(column)] = below + 1 if value == value else MISSING_BIN

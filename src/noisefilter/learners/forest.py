@@ -1,0 +1,190 @@
+"""Random forests and bagged trees: which rows each tree draws, and where it grows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from math import ceil, isqrt
+from typing import Any, Literal
+
+import numpy as np
+
+from noisefilter.encoding.block import Block
+from noisefilter.engines.protocol import Engine, Shared
+from noisefilter.errors import InputError, check_count
+from noisefilter.learners.bagging import BaggedEnsemble, Bags
+from noisefilter.learners.base import Learner, normalized
+from noisefilter.learners.binning import MAX_BINS, Binner
+from noisefilter.learners.costs import class_shares
+from noisefilter.learners.tree_builder import TreeBuilder, TreeSettings
+from noisefilter.learners.tree_nodes import Trees
+from noisefilter.training_set import SAMPLE_BYTES, TrainingSet, quotas, rows_that_fit
+
+MAX_FOREST_BYTES = 1 << 30
+MIN_POOL_ROWS = 600_000
+"""The trees draw from one sample of at least this many rows, where they exist and fit."""
+
+
+@dataclass(frozen=True)
+class Forest(BaggedEnsemble):
+    trees: Trees
+
+    def add_scores(
+        self, bins: np.ndarray, fold: int, members: np.ndarray, seen: np.ndarray, scores: np.ndarray
+    ) -> None:
+        self.trees.add_shares(bins, members, seen, scores)
+
+    def probabilities(self, scores: np.ndarray, n_judges: np.ndarray) -> np.ndarray:
+        return normalized(scores)
+
+
+@dataclass(frozen=True)
+class RandomForest(Learner):
+    """Gini trees on binned features, each from its own bootstrap sample.
+
+    Args:
+        n_trees: How many trees judge a row. Out of bag, about a third of them do.
+        max_depth: None for no limit.
+        max_features: Tried at each split: "sqrt", a count, or None for all.
+        max_samples: The most draws for a tree, or None for a full bootstrap.
+        max_bins: For a continuous feature; a category always has a bin of its own.
+        min_samples_leaf: Counted in draws.
+        aggregation: Average the trees' "probability", or let each cast one "vote".
+        cost: `{truth: {predicted: cost}}`, by label. A mistake that is not listed costs 1.
+        prior: `{label: probability}`, in place of the classes' shares of the data.
+    """
+
+    n_trees: int = 100
+    max_depth: int | None = 10
+    max_features: Literal["sqrt"] | int | None = "sqrt"
+    max_samples: int | None = 100_000
+    max_bins: int = 32
+    min_samples_leaf: int = 1
+    aggregation: Literal["probability", "vote"] = "probability"
+    cost: Mapping[Any, Any] | None = None
+    prior: Mapping[Any, float] | None = None
+
+    leaves_one_out = True
+
+    def __post_init__(self) -> None:
+        check_count("n_trees", self.n_trees, 1, 100_000)
+        check_count("max_bins", self.max_bins, 2, MAX_BINS + 1)
+        check_count("min_samples_leaf", self.min_samples_leaf, 1)
+        for name in ("max_depth", "max_samples"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), 1)
+        if self.max_features not in ("sqrt", None):
+            check_count('max_features, unless "sqrt" or None,', self.max_features, 1)
+        if self.aggregation not in ("probability", "vote"):
+            raise InputError(
+                f'aggregation must be "probability" or "vote"; got {self.aggregation!r}.'
+            )
+
+    def fit(self, data: TrainingSet) -> Forest:
+        shares = class_shares(data.classes.to_pylist(), data.class_counts, self.prior, self.cost)
+        max_bins = min(self.max_bins, MAX_BINS)
+        binner = Binner.fit(data.pilot.features, max_bins, data.encoder.category_counts())
+        n_features = len(binner.columns)
+        pool = data.sample(binner, self._pool_rows(data, n_features), n_features)
+
+        judges = self._assign_folds(data.n_folds, len(pool.block))
+        share_seen = 1 - judges[:, 0].mean()
+        available = share_seen * data.class_counts / pool.class_weight
+        n_draws = min(self.max_samples or np.inf, available.sum())
+        if shares is None:
+            drawn = np.minimum(quotas(share_seen * data.class_counts, n_draws), available)
+            class_weight = data.class_counts / drawn
+        else:
+            drawn, class_weight = shares * n_draws, np.ones(data.n_classes)
+        bags = Bags.of(judges.shape[1], drawn / available, data.seed, self.name)
+
+        n_tried = isqrt(n_features) if self.max_features == "sqrt" else self.max_features
+        settings = TreeSettings(
+            n_bins=binner.n_bins,
+            n_tried=min(n_tried or n_features, n_features),
+            max_depth=min(self.max_depth or 2**31, 2**31),
+            min_leaf=int(self.min_samples_leaf),
+            class_weight=class_weight,
+        )
+        block = pool.block
+        if (
+            n_features > 64 and settings.n_tried < n_features / 4
+        ):  # a split reads few of the columns
+            block = block.with_features(np.asfortranarray(block.features))
+        trees = Nursery(block, bags, judges, settings).grow_all(data.engine, ceil(n_draws))
+        if self.aggregation == "vote":
+            trees = trees.as_votes()
+        return Forest(binner, bags, judges, data.grouped, trees)
+
+    def _pool_rows(self, data: TrainingSet, n_features: int) -> int:
+        if self.max_samples is not None:
+            return max(MIN_POOL_ROWS, 6 * self.max_samples)
+        if data.n_labelled > (limit := rows_that_fit(n_features)):
+            raise InputError(
+                f"A full bootstrap of {data.n_labelled:,} rows does not fit a task, which holds "
+                f"{limit:,} rows of {n_features:,} features. Set max_samples to a number."
+            )
+        return data.n_labelled
+
+    def _assign_folds(self, n_folds: int | None, n_rows: int) -> np.ndarray:
+        """Folds × trees: which trees judge a fold. The others train on it.
+
+        A tree trains on no more folds than fill its sample and judges all the rest, so large data
+        needs fewer trees in all.
+        """
+        if n_folds is None:
+            return np.zeros((1, self.n_trees), bool)
+        n_seen = min(ceil((self.max_samples or n_rows) * n_folds / n_rows), n_folds - 1)
+        first_seen = np.repeat(np.arange(n_folds), ceil(self.n_trees / (n_folds - n_seen)))
+        return (np.arange(n_folds)[:, None] - first_seen) % n_folds >= n_seen
+
+
+@dataclass(frozen=True)
+class BaggedTrees(RandomForest):
+    """A forest of deep trees that try every feature at each split. See `RandomForest`."""
+
+    max_depth: int | None = None
+    max_features: Literal["sqrt"] | int | None = None
+    max_bins: int = 128
+
+
+@dataclass(frozen=True)
+class Nursery:
+    """All that a task needs to grow any share of the trees."""
+
+    pool: Block
+    bags: Bags
+    judges: np.ndarray
+    settings: TreeSettings
+
+    def grow_all(self, engine: Engine, n_draws: int) -> Trees:
+        """Grow in waves, so that no job brings more than a sample's bytes to the driver."""
+        n_trees = self.judges.shape[1]
+        wave_size = max(SAMPLE_BYTES // self.settings.most_bytes(n_draws), 1)
+        shared = engine.share(self)
+        grown: list[Trees] = []
+        for wave in np.array_split(np.arange(n_trees), ceil(n_trees / wave_size)):
+            shares = np.array_split(wave, min(len(wave), engine.cores))
+            grown += engine.spread(shares).map(partial(Nursery.grow, shared)).collect()
+            expected = sum(trees.nbytes for trees in grown) * n_trees // (wave[-1] + 1)
+            if expected > MAX_FOREST_BYTES:
+                raise InputError(
+                    f"These {n_trees:,} trees would take about {expected >> 20:,} MiB; the limit "
+                    f"is {MAX_FOREST_BYTES >> 20:,}. Lower n_trees, max_depth or max_samples."
+                )
+        engine.release(shared)
+        return Trees.concatenate(grown)
+
+    @staticmethod
+    def grow(shared: Shared[Nursery], members: np.ndarray) -> Trees:
+        self, grown = shared.value, []
+        for held_out, alike in groupby(members, lambda member: self.judges[:, member].tolist()):
+            rows = np.flatnonzero(~np.array(held_out)[self.pool.fold])
+            unit, label = self.pool.unit[rows], self.pool.label[rows]
+            builder = TreeBuilder(self.settings, self.pool.features, rows, label)
+            for member in alike:
+                counts = self.bags.counts(np.array([member]), unit, label)[0]
+                grown.append(builder.grow(counts, int(self.bags.keys[member]) >> 1))
+        return Trees.concatenate(grown)

@@ -1,0 +1,120 @@
+"""k nearest neighbours as a learner."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from noisefilter.encoding.block import Block
+from noisefilter.errors import InputError, check_count
+from noisefilter.learners.base import Learner, Predictor, normalized
+from noisefilter.learners.neighbor_tiles import Nearest, Points, search
+from noisefilter.learners.scaling import Scaler
+from noisefilter.training_set import TrainingSet
+
+MAX_EXACT_ROWS = 200_000
+"""Above this, the search is by cells unless `exact` is set."""
+MAX_BROADCAST_BYTES = 32 << 20
+MAX_ANSWERS_TRIED = 64
+FEWEST_GRADED_NEIGHBORS = 5
+
+
+@dataclass(frozen=True)
+class NeighborVote:
+    """How neighbours become probabilities, wherever they are searched."""
+
+    scaler: Scaler
+    n_neighbors: int
+    by_fold: bool
+    class_weight: np.ndarray
+
+    def points(self, block: Block) -> Points:
+        return Points.of(block.with_features(self.scaler(block)), self.by_fold)
+
+    def probabilities(self, labels: np.ndarray) -> np.ndarray:
+        """From queries × neighbours, where -1 is a neighbour that was not found."""
+        counts = np.zeros((len(labels), len(self.class_weight) + 1), np.float32)
+        for label in labels.T:
+            counts[np.arange(len(labels)), label] += 1
+        return normalized(counts[:, :-1] * self.class_weight)
+
+    def limited_answers(self) -> np.ndarray | None:
+        n_classes, k = len(self.class_weight), self.n_neighbors
+        if comb(n_classes + k - 1, k) > MAX_ANSWERS_TRIED:
+            return None
+        return self.probabilities(np.array([*combinations_with_replacement(range(n_classes), k)]))
+
+
+@dataclass(frozen=True)
+class NeighborModel(NeighborVote, Predictor):
+    references: Points
+
+    def predict(self, block: Block) -> np.ndarray:
+        nearest = Nearest.none(len(block), self.n_neighbors)
+        return self.probabilities(search(self.points(block), self.references, nearest).label)
+
+
+@dataclass(frozen=True)
+class NearestNeighbors(Learner):
+    """The classes of the nearest rows, by Euclidean distance.
+
+    Args:
+        n_neighbors: How many of them vote.
+        standardize: Give every feature the same spread. False measures in the data's own units.
+        exact: Compare all pairs however many rows there are, at a cost of their square.
+        max_samples: Look for neighbours in a sample of this many rows, at a linear cost.
+    """
+
+    n_neighbors: int = 1
+    standardize: bool = True
+    exact: bool = False
+    max_samples: int | None = None
+
+    leaves_one_out = True
+
+    def __post_init__(self) -> None:
+        check_count("n_neighbors", self.n_neighbors, 1, 1_000)
+        if self.max_samples is not None:
+            check_count("max_samples", self.max_samples, 2 * self.n_neighbors)
+
+    @property
+    def informs_score(self) -> bool:
+        return self.n_neighbors >= FEWEST_GRADED_NEIGHBORS
+
+    def fit(self, data: TrainingSet) -> Predictor:
+        vote = self._vote(data)
+        row_bytes = vote.scaler.row_bytes(data.pilot.features)
+        small = data.n_labelled <= min(MAX_EXACT_ROWS, MAX_BROADCAST_BYTES / row_bytes)
+        if small or self.max_samples:
+            return self._gather(data, vote)
+
+        from noisefilter.learners.neighbor_shards import ShardedNeighbors
+
+        exact = self.exact or data.n_labelled <= MAX_EXACT_ROWS or data.encoder.sparse
+        return ShardedNeighbors.build(data, vote, exact)
+
+    def fit_standalone(self, data: TrainingSet) -> Predictor:
+        return self._gather(data, self._vote(data))
+
+    def _vote(self, data: TrainingSet) -> NeighborVote:
+        n_others = data.n_labelled - -(-data.n_labelled // (data.n_folds or data.n_labelled))
+        if n_others < self.n_neighbors:
+            raise InputError(
+                f"n_neighbors is {self.n_neighbors}, but with {data.n_labelled} labelled rows a "
+                f"row has only {n_others} others to look at. Lower it."
+            )
+        units: Any = "standard" if self.standardize else "common"
+        scaler = Scaler.fit(data.pilot.features, data.encoder.category_counts(), units)
+        return NeighborVote(scaler, self.n_neighbors, bool(data.n_folds), np.ones(data.n_classes))
+
+    def _gather(self, data: TrainingSet, vote: NeighborVote) -> NeighborModel:
+        scaler, by_fold = vote.scaler, vote.by_fold
+        n_rows = self.max_samples or data.n_labelled
+        sample = data.sample(scaler, n_rows, scaler.row_bytes(data.pilot.features))
+        # In a file sorted by some feature, each row would be nearer than the one before it.
+        references = Points.of(sample.block[np.argsort(sample.block.unit, kind="stable")], by_fold)
+        return NeighborModel(scaler, self.n_neighbors, by_fold, sample.class_weight, references)

@@ -1,0 +1,314 @@
+"""Grows one Gini tree, depth first, on binned features.
+
+A drawn row is one int64 record: `offset in the bins << 32 | class << 16 | times drawn`.
+A split's score is the sum, over both sides, of squared class counts divided by the side's count.
+Large nodes find the best one in histograms, and small nodes by sorting their rows.
+
+Indices are cast to `uintp` in hot loops, which spares Numba's check for negative ones.
+"""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy import uintp
+
+from noisefilter.jit import kernel, step
+from noisefilter.learners.tree_nodes import CHILD_SHIFT, COUNT_SHIFT, FEATURE_SHIFT, THRESHOLD_MASK
+
+Array = np.ndarray
+
+FEW_CLASSES = 3  # up to here a leaf lists every class, so that reading it never mispredicts
+SORT_COST = 6  # of one value in a sort, in histogram cells
+OCCUPIED, SORT_CELLS = 256, 260  # the sort's scratch: a count a bin, then a bit a bin
+PENDING_FIELDS = 6
+START, STOP, DEPTH, PLACE, N_PRESENT, IS_COUNTED = range(PENDING_FIELDS)
+
+
+@kernel
+def grow(
+    bins: Array, column_step: int, n_bins: Array, undrawn: Array, counts: Array,
+    max_depth: int, min_leaf: int, class_weight: Array, random: int,
+    records: Array, histograms: Array, sums: Array, pending: Array, pending_classes: Array,
+    by_class: Array, features: Array, tried: Array, sort_scratch: Array,
+    nodes: Array, first_entry: Array, entry_class: Array, entry_share: Array,
+) -> tuple[int, int]:  # fmt: skip
+    """Fill the last four arrays, and return how many nodes and entries they hold."""
+    total, left = by_class[0], by_class[1]
+    offsets, cells = tried[0, :-1], tried[1]
+    n_features, n_tried = len(features), len(offsets)
+    subtracting = len(histograms) > 1
+    _start_root(undrawn, counts, records[0], total, pending[0], pending_classes[0])
+    top, n_nodes, n_entries = 0, 1, 0
+
+    while top >= 0:
+        node = pending[top]
+        start, stop, depth, place = node[START], node[STOP], node[DEPTH], node[PLACE]
+        present = pending_classes[top, 0, : node[N_PRESENT]]
+        rows, spare = records[depth & 1, start:stop], records[~depth & 1, start:stop]
+        histogram = histograms[top * subtracting]
+        weight = 0
+        for at in range(len(present)):
+            total[present[at]] = pending_classes[top, 1, at]
+            weight += pending_classes[top, 1, at]
+
+        # Try features a few at a time, until some of them can split the node.
+        best, threshold, first_tried, counted = -1, -1, -n_tried, False
+        may_split = depth < max_depth and len(present) > 1 and weight >= 2 * min_leaf
+        while may_split and best < 0 and first_tried + n_tried < n_features:
+            first_tried = min(first_tried + n_tried, n_features - n_tried)
+            random = _draw_features(
+                features, first_tried, n_bins, column_step, offsets, cells, random
+            )
+            favoured = (random >> 33 & 0x3FFFFFFF) * n_tried >> 30  # it wins ties
+            scan_cost = cells[n_tried] * (len(present) + 1)
+            counted = sums.shape[1] > 0 and scan_cost < SORT_COST * len(rows) * n_tried
+            if counted:
+                if not node[IS_COUNTED]:
+                    _count(bins, rows, offsets, cells, present, total, histogram)
+                best, threshold = _best_in_histogram(
+                    histogram, cells, favoured, present, total, weight, min_leaf, sums, left
+                )
+            else:
+                best, threshold = _best_by_sorting(
+                    bins, rows, spare, offsets, favoured, present, total, weight, min_leaf,
+                    sort_scratch, left,
+                )  # fmt: skip
+
+        if best < 0:
+            listed = _write_leaf(present, total, class_weight, entry_class, entry_share, n_entries)
+            nodes[place] = place << CHILD_SHIFT | listed << COUNT_SHIFT | THRESHOLD_MASK
+            first_entry[place] = n_entries
+            n_entries += listed
+            top -= 1
+            continue
+
+        feature = features[first_tried + best]
+        nodes[place] = n_nodes << CHILD_SHIFT | feature << FEATURE_SHIFT | threshold
+        first_entry[place] = 0
+        last_level = depth + 1 == max_depth
+        middle = (
+            start if last_level else start + _partition(bins, rows, spare, offsets[best], threshold)
+        )
+        left_is_smaller = middle - start < stop - middle
+        for level in range(top + 1, top - 1, -1):  # the larger child overwrites its parent, last
+            is_left = (level > top) == left_is_smaller
+            child = pending[level]
+            child[START], child[STOP] = (start, middle) if is_left else (middle, stop)
+            child[DEPTH], child[PLACE] = depth + 1, n_nodes + 1 - is_left
+            child[IS_COUNTED] = subtracting and counted and not last_level
+            if child[IS_COUNTED] and level > top:
+                for label in present:
+                    left[label] = left[label] if is_left else total[label] - left[label]
+                smaller = records[~depth & 1, child[START] : child[STOP]]
+                _count(bins, smaller, offsets, cells, present, left, histograms[level])
+                for label in present:
+                    left[label] = left[label] if is_left else total[label] - left[label]
+                    for cell in range(cells[n_tried]):
+                        histogram[label, cell] -= histograms[level, label, cell]
+            child[N_PRESENT] = _list_classes(present, total, left, is_left, pending_classes[level])
+        n_nodes += 2
+        top += 1
+    return n_nodes, n_entries
+
+
+@step
+def _start_root(
+    undrawn: Array, counts: Array, records: Array, total: Array, root: Array, classes: Array
+) -> None:
+    for label in range(len(total)):
+        total[label] = 0
+    n_rows = 0
+    for at in range(len(undrawn)):
+        records[uintp(n_rows)] = undrawn[at] | counts[at]
+        n_rows += counts[at] != 0
+    for at in range(n_rows):
+        total[records[at] >> 16 & 0xFFFF] += records[at] & 0xFFFF
+    n_present = 0
+    for label in range(len(total)):
+        classes[0, n_present], classes[1, n_present] = label, total[label]
+        n_present += total[label] > 0
+    root[START] = root[DEPTH] = root[PLACE] = root[IS_COUNTED] = 0
+    root[STOP], root[N_PRESENT] = n_rows, n_present
+
+
+@step
+def _draw_features(
+    features: Array, first: int, n_bins: Array, column_step: int, offsets: Array, cells: Array,
+    random: int,
+) -> int:  # fmt: skip
+    """Shuffle some features to `first` and on, and note where their bins and cells begin."""
+    cells[0] = 0
+    for at in range(len(offsets)):
+        random = random * 6364136223846793005 + 1442695040888963407
+        here = first + at
+        if len(offsets) < len(features):
+            there = here + ((random >> 33 & 0x3FFFFFFF) * (len(features) - here) >> 30)
+            features[here], features[there] = features[there], features[here]
+        offsets[at] = features[here] * column_step
+        cells[at + 1] = cells[at] + n_bins[features[here]]
+    return random * 6364136223846793005 + 1
+
+
+@step
+def _count(
+    bins: Array, rows: Array, offsets: Array, cells: Array, present: Array, total: Array,
+    histogram: Array,
+) -> None:  # fmt: skip
+    """For each class, feature and bin: the draws in that bin or a lower one."""
+    n_tried = len(offsets)
+    for label in present:
+        for cell in range(cells[n_tried]):
+            histogram[uintp(label), cell] = 0
+    for record in rows:
+        row, of_class, drawn = record >> 32, histogram[record >> 16 & 0xFFFF], record & 0xFFFF
+        for at in range(n_tried):
+            of_class[uintp(cells[at] + bins[uintp(row + offsets[at])])] += drawn
+    for label in present:
+        of_class, running = histogram[label], 0
+        for at in range(1, n_tried):
+            of_class[cells[at]] -= total[label]
+        for cell in range(cells[n_tried]):
+            running += of_class[cell]
+            of_class[cell] = running
+
+
+@step
+def _best_in_histogram(
+    histogram: Array, cells: Array, favoured: int, present: Array, total: Array, weight: int,
+    min_leaf: int, sums: Array, left: Array,
+) -> tuple[int, int]:  # fmt: skip
+    """Which tried feature to split on, or -1, and where. Fills `left` with the class counts."""
+    n_cells = cells[-1]
+    n_left, left_squares, score = sums[0], sums[1], sums[2]
+    for cell in range(n_cells):
+        n_left[cell] = left_squares[cell] = score[cell] = 0.0
+    for label in present:
+        of_class, class_total = histogram[label], float(total[label])
+        for cell in range(n_cells):
+            count = float(of_class[cell])
+            n_left[cell] += count
+            left_squares[cell] += count * count
+            score[cell] += (class_total - count) * (class_total - count)
+    for cell in range(n_cells):
+        n, n_right = n_left[cell], weight - n_left[cell]
+        both = (left_squares[cell] * n_right + score[cell] * n) / (n * n_right)
+        score[cell] = both if (n >= min_leaf) & (n_right >= min_leaf) else 0.0
+
+    best, best_score = -1, 0.0
+    for first, stop in ((cells[favoured], n_cells), (cells[0], cells[favoured])):
+        for cell in range(first, stop):
+            if score[uintp(cell)] > best_score:
+                best, best_score = cell, score[uintp(cell)]
+    if best < 0:
+        return -1, -1
+    at, gap_end = 0, best
+    while cells[at + 1] <= best:
+        at += 1
+    while n_left[gap_end + 1] == n_left[best]:
+        gap_end += 1
+    for label in present:
+        left[label] = histogram[label, best]
+    return at, (best + gap_end) // 2 - cells[at]
+
+
+@step
+def _best_by_sorting(
+    bins: Array, rows: Array, in_order: Array, offsets: Array, favoured: int, present: Array,
+    total: Array, weight: int, min_leaf: int, scratch: Array, left: Array,
+) -> tuple[int, int]:  # fmt: skip
+    """The same answer, at a cost that does not grow with the bins or the classes."""
+    all_squares = 0
+    for label in present:
+        all_squares += total[label] * total[label]
+    best, threshold, best_score = -1, -1, 0.0
+    for turn in range(len(offsets)):
+        at = favoured + turn - len(offsets) * (favoured + turn >= len(offsets))
+        if not _sort(bins, rows, offsets[at], scratch, in_order):
+            continue
+        for label in present:
+            left[uintp(label)] = 0
+        n, left_squares, right_squares = 0, 0, all_squares
+        for position in range(len(rows) - 1):
+            record = in_order[position]
+            label, drawn = record >> 16 & 0xFFFF, record & 0xFFFF
+            before = left[label]
+            left[label] = before + drawn
+            n += drawn
+            left_squares += drawn * (2 * before + drawn)
+            right_squares -= drawn * (2 * (total[label] - before) - drawn)
+            here, following, n_right = record >> 32, in_order[position + 1] >> 32, weight - n
+            score = (float(left_squares) * n_right + float(right_squares) * n) / (n * n_right)
+            allowed = (here != following) & (n >= min_leaf) & (n_right >= min_leaf)
+            if score * allowed > best_score:
+                best, threshold, best_score = at, (here + following - 1) >> 1, score
+        if best_score >= weight:  # both sides are pure
+            break
+    if best >= 0:
+        for label in present:
+            left[label] = 0
+        for record in rows:
+            goes_left = bins[uintp((record >> 32) + offsets[best])] <= threshold
+            left[record >> 16 & 0xFFFF] += (record & 0xFFFF) * goes_left
+    return best, threshold
+
+
+@step
+def _sort(bins: Array, rows: Array, offset: int, scratch: Array, in_order: Array) -> bool:
+    """Counting sort, with each record's bin in place of its offset. False if all are equal."""
+    value = 0
+    for record in rows:
+        value = bins[uintp((record >> 32) + offset)]
+        bit, word = 1 << (value & 63), OCCUPIED + (value >> 6)
+        scratch[value] = scratch[value] * (scratch[word] & bit != 0) + 1
+        scratch[word] |= bit
+    varies, position = scratch[value] < len(rows), 0
+    for word in range(4):
+        bits, scratch[OCCUPIED + word] = scratch[OCCUPIED + word], 0
+        while bits:
+            cell = uintp(64 * word + trailing_zeros(bits))
+            position, scratch[cell] = position + scratch[cell], position
+            bits &= bits - 1
+    if varies:
+        for record in rows:
+            value = bins[uintp((record >> 32) + offset)]
+            in_order[uintp(scratch[value])] = value << 32 | record & 0xFFFFFFFF
+            scratch[value] += 1
+    return varies
+
+
+@step
+def _partition(bins: Array, rows: Array, parted: Array, offset: int, threshold: int) -> int:
+    """Write each record to both ends and advance one, so that there is no branch to mispredict."""
+    low, high = 0, len(rows) - 1
+    for record in rows:
+        goes_left = bins[uintp((record >> 32) + offset)] <= threshold
+        parted[uintp(low)] = parted[uintp(high)] = record
+        low += goes_left
+        high += goes_left - 1
+    return low
+
+
+@step
+def _list_classes(present: Array, total: Array, left: Array, is_left: bool, listed: Array) -> int:
+    n_listed = 0
+    for label in present:
+        count = left[label] if is_left else total[label] - left[label]
+        listed[0, n_listed], listed[1, n_listed] = label, count
+        n_listed += count > 0
+    return n_listed
+
+
+@step
+def _write_leaf(
+    present: Array, total: Array, class_weight: Array, classes: Array, shares: Array, first: int
+) -> int:
+    few = len(total) <= FEW_CLASSES
+    n_listed = len(total) if few else len(present)
+    for at in range(n_listed):
+        classes[first + at], shares[first + at] = at if few else present[at], 0.0
+    weight = 0.0
+    for label in present:
+        weight += total[label] * class_weight[label]
+    for at in range(len(present)):
+        label = present[at]
+        shares[first + (label if few else at)] = total[label] * class_weight[label] / weight
+    return n_listed

@@ -1,0 +1,95 @@
+"""`zipWithIndex` for chunks: the rows are read once, kept, and numbered by offset."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+from noisefilter.encoding.columns import Roles
+from noisefilter.encoding.survey import Survey
+from noisefilter.engines.chunk import Chunk
+from noisefilter.engines.protocol import Container, Dataset, Shared
+from noisefilter.errors import InputError
+
+T = TypeVar("T")
+
+CHANGED = (
+    "Spark lost cached rows, and the input gave other rows when it was computed again. "
+    "Write the input to files or checkpoint it, then run the filter again."
+)
+Index = dict[int, tuple[int, int]]
+"""For each chunk's position: the number of its first row, and its digest."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    container: Container
+    roles: Roles
+
+    def zipWithIndex(self) -> NumberedRows:
+        """Like Spark's own, it runs one job to count. That job also surveys the labels."""
+        container, engine = self.container, self.container.engine
+        stored = container.chunks(self.roles.columns).cache()
+        index, n_rows, survey = self.count(stored)
+        numbered = NumberedRows(container, self.roles, survey, n_rows, stored, engine.share(index))
+        if (balanced := container.balance(numbered.chunks, numbered.n_rows)) is None:
+            return numbered
+        index = {start: (start, digest) for start, digest in index.values()}
+        return replace(numbered, stored=balanced.cache(), index=engine.share(index))
+
+    def count(self, chunks: Dataset[Chunk]) -> tuple[Index, int, Survey]:
+        with self.container.engine.stage("reading the rows"):
+            counted = chunks.map(partial(_count, self.roles)).reduce(_merge)
+        if counted is None:
+            raise InputError("The data has no rows.")
+        entries, survey = counted
+        index, n_rows = {}, 0
+        for position, length, digest in sorted(entries):
+            index[position] = n_rows, digest
+            n_rows += length
+        return index, n_rows, survey
+
+
+@dataclass(frozen=True)
+class NumberedRows:
+    container: Container
+    roles: Roles
+    survey: Survey
+    n_rows: int
+    stored: Dataset[Chunk]
+    index: Shared[Index]
+
+    @property
+    def chunks(self) -> Dataset[Chunk]:
+        """Chunks whose position is the number of their first row."""
+        return self.stored.map(partial(_number, self.index))
+
+    def zip(self, values: Dataset[T]) -> Dataset[tuple[Chunk, T]]:
+        """Each chunk beside the value that was made from it."""
+        index = self.index
+        return self.stored.zip(values).map(lambda pair: (_number(index, pair[0]), pair[1]))
+
+
+def _number(index: Shared[Index], chunk: Chunk) -> Chunk:
+    return number(index.value, chunk)
+
+
+def number(index: Index, chunk: Chunk) -> Chunk:
+    first_row, digest = index.get(chunk.position, (0, None))
+    if digest != chunk.digest:
+        raise InputError(CHANGED)
+    return replace(chunk, position=first_row)
+
+
+Counted = tuple[list[tuple[int, int, int]], Survey]
+
+
+def _count(roles: Roles, chunk: Chunk) -> Counted:
+    batch = chunk.batch
+    return [(chunk.position, len(batch), chunk.digest)], Survey.of(roles, batch)
+
+
+def _merge(left: Counted, right: Counted) -> Counted:
+    left[0].extend(right[0])
+    return left[0], left[1].merge(right[1])

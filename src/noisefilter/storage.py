@@ -1,0 +1,133 @@
+"""The model file: a zip of NumPy arrays, and a JSON manifest that says how they fit together.
+
+Nothing is pickled, and only the classes in `_stored_classes` are ever built. Their field names
+are part of the format: renaming one needs a new version and a migration.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import zipfile
+import zlib
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from noisefilter.engines.chunk import from_bytes, to_bytes
+from noisefilter.errors import InputError
+
+FORMAT, VERSION = "noisefilter model", 1
+MANIFEST = "manifest.json"
+
+
+def write(path: str | os.PathLike[str], content: Any) -> None:
+    arrays: list[np.ndarray] = []
+    manifest = {"format": FORMAT, "version": VERSION, "content": _describe(content, arrays)}
+    target = Path(path)
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot save to {target}: there is no folder {target.parent}.")
+    with TemporaryDirectory(dir=target.parent, prefix=".saving-") as folder:
+        draft = Path(folder) / "model"
+        with draft.open("wb") as file:
+            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+                archive.writestr(MANIFEST, json.dumps(manifest))
+                for number, array in enumerate(arrays):
+                    with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                        np.save(member, array, allow_pickle=False)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+
+
+def read(path: str | os.PathLike[str]) -> Any:
+    damage = zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, RuntimeError, TypeError
+    with open(path, "rb") as file:
+        try:
+            archive = zipfile.ZipFile(file)
+            if spoilt := archive.testzip():
+                raise zipfile.BadZipFile(f"the checksum of {spoilt} is wrong")
+            manifest = json.loads(archive.read(MANIFEST))
+            if (manifest["format"], manifest["version"]) == (FORMAT, VERSION):
+                return _rebuild(manifest["content"], archive)
+        except (*damage, ValueError) as error:
+            raise InputError(f"{path} is damaged, or is not a noisefilter model: {error}") from None
+    raise InputError(
+        f"{path} is version {manifest['version']} of the format {manifest['format']!r}, and this "
+        f"release reads version {VERSION} of {FORMAT!r}. Upgrade noisefilter."
+    )
+
+
+def _stored_classes() -> dict[str, type]:
+    from noisefilter import model, out_of_bag
+    from noisefilter.encoding import features
+    from noisefilter.learners import (
+        bagging,
+        binning,
+        fern_kernels,
+        ferns,
+        forest,
+        logistic,
+        neighbor_tiles,
+        neighbors,
+        scaling,
+        tree_nodes,
+    )  # fmt: skip
+
+    classes = (
+        model.Classifier, out_of_bag.Outcomes, out_of_bag.Diagnostics,
+        features.FeatureEncoder, features.Feature, binning.Binner, scaling.Scaler, bagging.Bags,
+        forest.Forest, tree_nodes.Trees, ferns.Ferns, fern_kernels.Questions,
+        logistic.LogisticModel, neighbors.NeighborModel, neighbor_tiles.Points,
+    )  # fmt: skip
+    return {stored.__name__: stored for stored in classes}
+
+
+def _describe(value: Any, arrays: list[np.ndarray]) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list):
+        return [_describe(item, arrays) for item in value]
+    if isinstance(value, np.ndarray):
+        arrays.append(value)
+        return {"array": len(arrays) - 1}
+    if isinstance(value, pa.Array):
+        packed = np.frombuffer(to_bytes(pa.record_batch([value], ["values"])), np.uint8)
+        return {"arrow": _describe(packed, arrays)}
+    if hasattr(value, "indptr"):
+        return {
+            "sparse": _describe([value.data, value.indices, value.indptr, *value.shape], arrays)
+        }
+    if dataclasses.is_dataclass(value) and type(value) in _stored_classes().values():
+        fields = {name: _describe(field, arrays) for name, field in vars(value).items()}
+        return {"class": type(value).__name__, "fields": fields}
+    raise InputError(
+        "A scikit-learn classifier cannot be saved without pickle. Use one of noisefilter's "
+        "learners, or pickle the model yourself."
+    )
+
+
+def _rebuild(described: Any, archive: zipfile.ZipFile) -> Any:
+    match described:
+        case list():
+            return [_rebuild(item, archive) for item in described]
+        case {"array": number}:
+            with archive.open(f"{number}.npy") as member:
+                return np.load(member, allow_pickle=False)
+        case {"arrow": packed}:
+            return from_bytes(_rebuild(packed, archive).tobytes())[0]
+        case {"sparse": parts}:
+            from scipy.sparse import csr_array
+
+            *contents, n_rows, n_columns = _rebuild(parts, archive)
+            return csr_array(tuple(contents), shape=(n_rows, n_columns))
+        case {"class": name, "fields": fields}:
+            values = {key: _rebuild(field, archive) for key, field in fields.items()}
+            return _stored_classes()[name](**values)
+    return described
