@@ -105,7 +105,9 @@ def _describe(value: Any, arrays: list[np.ndarray]) -> Any:
             "sparse": _describe([value.data, value.indices, value.indptr, *value.shape], arrays)
         }
     if dataclasses.is_dataclass(value) and type(value) in _stored_classes().values():
-        fields = {name: _describe(field, arrays) for name, field in vars(value).items()}
+        fields = {
+            f.name: _describe(getattr(value, f.name), arrays) for f in dataclasses.fields(value)
+        }
         return {"class": type(value).__name__, "fields": fields}
     raise InputError(
         "A scikit-learn classifier cannot be saved without pickle. Use one of noisefilter's "

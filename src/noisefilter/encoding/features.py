@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -20,6 +21,7 @@ from noisefilter.errors import InputError
 MAX_DENSE_FEATURES = 50_000
 MAX_SPARSE_FEATURES = 2**22
 MAX_CATEGORIES = 253  # with "any other" and "missing", they fit the trees' one-byte bins
+TENSOR_TYPES = {pa.from_numpy_dtype(np.dtype(code)).id for code in "bhiqBHIQfd"}
 TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -138,17 +140,20 @@ class FeatureEncoder:
             return hstack([csr_array(part) for part in parts], format="csr")
         return parts[0] if len(parts) == 1 else np.concatenate([part.T for part in parts]).T
 
+    @cached_property
+    def _runs(self) -> list[tuple[bool, list[Feature]]]:
+        """Neighbouring features that are, or are not, numbers to be taken as they stand."""
+        runs = groupby(
+            self.features, lambda feature: feature.kind == "number" and not feature.origin
+        )
+        return [(plain, list(run)) for plain, run in runs]
+
     def _parts(self, batch: pa.RecordBatch) -> Iterator[Any]:
-        types = dict(zip(batch.schema.names, batch.schema.types, strict=True))
-
-        def needs_no_work(feature: Feature) -> bool:
-            return (
-                feature.kind == "number" and not feature.origin and _is_plain(types[feature.name])
-            )
-
-        for plain, run in groupby(self.features, needs_no_work):
-            if plain:  # one call for the whole run, which may be thousands of columns
-                tensor = batch.select([f.name for f in run]).to_tensor(True, row_major=False)
+        for plain, run in self._runs:
+            numbers = batch.select([feature.name for feature in run])
+            if plain and {column.id for column in numbers.schema.types} <= TENSOR_TYPES:
+                # One call for the whole run, which may be thousands of columns.
+                tensor = numbers.to_tensor(null_to_nan=True, row_major=False)
                 yield tensor.to_numpy().astype(np.float64, copy=False)
                 continue
             for feature in run:
@@ -167,10 +172,6 @@ def _vectors(feature: Feature, column: pa.Array) -> Vectors:
             f"but one here has {other[0]}."
         )
     return vectors
-
-
-def _is_plain(column: pa.DataType) -> bool:
-    return pa.types.is_integer(column) or column in (pa.float64(), pa.float32())
 
 
 def _floats(column: pa.Array) -> np.ndarray:

@@ -12,7 +12,6 @@ from numpy import uintp
 from noisefilter.encoding.block import Block
 from noisefilter.jit import kernel
 
-MISSING_BIN = 0
 MAX_BINS = 255
 MAX_SPARSE_COLUMNS = 2048
 """Of sparse features, trees and ferns read those that are set most often."""
@@ -24,7 +23,7 @@ class Binner:
     columns: np.ndarray
     """The columns of the feature matrix that are binned."""
     edges: np.ndarray
-    """Columns × a power of two, padded with infinity. A bin includes its upper edge."""
+    """Columns × a power of two, padded with infinity. Bin 0 is for missing values."""
 
     @classmethod
     def fit(cls, pilot: Any, max_bins: int, categorical: Collection[int]) -> Binner:
@@ -57,7 +56,9 @@ class Binner:
 
     def _bin(self, matrix: np.ndarray) -> np.ndarray:
         bins = np.empty(matrix.shape, np.uint8)
-        _bin_values(*flatten(matrix), self.edges, bins)
+        _bin_values(
+            *flatten(matrix), self.edges, np.empty(TILE_ROWS), np.empty(TILE_ROWS, np.uint32), bins
+        )
         return bins
 
 
@@ -91,16 +92,21 @@ def _find_edges(column: np.ndarray, max_bins: int) -> np.ndarray:
 
 @kernel
 def _bin_values(
-    values: np.ndarray, row_step: int, column_step: int, edges: np.ndarray, bins: np.ndarray
-) -> None:
-    n_rows, n_columns = bins.shape
-    for first in range(0, n_rows, TILE_ROWS):
-        for column in range(n_columns):
-            column_edges = edges[column]
-            for row in range(first, min(first + TILE_ROWS, n_rows)):
-                value = values[uintp(row * row_step + column * column_step)]
-                below, step = 0, edges.shape[1] >> 1
-                while step:
-                    below += step * (column_edges[uintp(below + step - 1)] < value)
-                    step >>= 1
-                bins[uintp(row), uintp(column)] = below + 1 if value == value else MISSING_BIN
+    values: np.ndarray, row_step: int, column_step: int, edges: np.ndarray,
+    tile: np.ndarray, below: np.ndarray, bins: np.ndarray,
+) -> None:  # fmt: skip
+    """A binary search, one step for a whole tile of rows at a time, so that it needs no branch."""
+    for first in range(0, len(bins), TILE_ROWS):
+        n_rows = min(TILE_ROWS, len(bins) - first)
+        for column in range(bins.shape[1]):
+            for at in range(n_rows):
+                tile[at] = values[uintp((first + at) * row_step + column * column_step)]
+                below[at] = 0
+            step = edges.shape[1] >> 1
+            while step:
+                probed = edges[column, step - 1 :]
+                for at in range(n_rows):
+                    below[at] += step * (probed[below[at]] < tile[at])
+                step >>= 1
+            for at in range(n_rows):
+                bins[uintp(first + at), column] = (below[at] + 1) * (tile[at] == tile[at])

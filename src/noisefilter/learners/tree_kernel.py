@@ -158,10 +158,24 @@ def _count(
     for label in present:
         for cell in range(cells[n_tried]):
             histogram[uintp(label), cell] = 0
-    for record in rows:
-        row, of_class, drawn = record >> 32, histogram[record >> 16 & 0xFFFF], record & 0xFFFF
-        for at in range(n_tried):
-            of_class[uintp(cells[at] + bins[uintp(row + offsets[at])])] += drawn
+    for at in range(0, n_tried - 3, 4):  # four features a pass is what the registers hold
+        a, b, c, d = offsets[at], offsets[at + 1], offsets[at + 2], offsets[at + 3]
+        first_cell = cells[at], cells[at + 1], cells[at + 2], cells[at + 3]
+        for record in rows:
+            row, of_class, drawn = record >> 32, histogram[record >> 16 & 0xFFFF], record & 0xFFFF
+            values = (
+                bins[uintp(row + a)],
+                bins[uintp(row + b)],
+                bins[uintp(row + c)],
+                bins[uintp(row + d)],
+            )
+            for one in range(4):
+                of_class[uintp(first_cell[one] + values[one])] += drawn
+    for at in range(n_tried & ~3, n_tried):
+        offset, first = offsets[at], cells[at]
+        for record in rows:
+            cell = uintp(first + bins[uintp((record >> 32) + offset)])
+            histogram[record >> 16 & 0xFFFF, cell] += record & 0xFFFF
     for label in present:
         of_class, running = histogram[label], 0
         for at in range(1, n_tried):

@@ -13,12 +13,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy import uintp
 
-from noisefilter.jit import kernel
+from noisefilter.jit import kernel, step
 
 CHILD_SHIFT, COUNT_SHIFT, FEATURE_SHIFT = 37, 24, 8
 COUNT_MASK, FEATURE_MASK, THRESHOLD_MASK = 0x1FFF, 0xFFFF, 0xFF
 NODE_BYTES, ENTRY_BYTES = 12, 6
-STEPS_BETWEEN_CHECKS = 5
+WALKED_AT_ONCE = 512
+FIRST_ROUNDS = 5  # few rows reach a leaf sooner, so it does not pay to look
 
 
 @dataclass(frozen=True)
@@ -54,54 +55,58 @@ class Trees:
     ) -> None:
         starts = (np.cumsum(self.sizes, axis=0) - self.sizes)[members]
         trees = self.nodes, self.first_entry, self.entry_class, self.entry_share
-        walking, arrived = np.empty((2, len(bins) + 1), np.int64)
-        _add_shares(*trees, starts, bins.ravel(), bins.shape[1], seen, walking, arrived, scores)
+        walkers = np.empty((4, WALKED_AT_ONCE + 1), np.uint32)
+        _add_shares(*trees, starts, bins, seen, walkers, scores)
 
 
 @kernel
 def _add_shares(
-    all_nodes: np.ndarray,
-    first_entry: np.ndarray,
-    entry_class: np.ndarray,
-    entry_share: np.ndarray,
-    starts: np.ndarray,
-    bins: np.ndarray,
-    n_features: int,
-    seen: np.ndarray,
-    walking: np.ndarray,
-    arrived: np.ndarray,
-    scores: np.ndarray,
-) -> None:
-    """`walking` and `arrived` hold `row << 32 | node`."""
+    nodes: np.ndarray, first_entry: np.ndarray, entry_class: np.ndarray, entry_share: np.ndarray,
+    starts: np.ndarray, bins: np.ndarray, seen: np.ndarray, walkers: np.ndarray, scores: np.ndarray,
+) -> None:  # fmt: skip
+    row, place, arrived_row, leaf = walkers[0], walkers[1], walkers[2], walkers[3]
     for tree in range(len(starts)):
         root, entries = starts[tree, 0], starts[tree, 1]
-        nodes = all_nodes[root:]
-        n_walking, n_arrived = 0, 0
-        for row in range(len(scores)):
-            walking[uintp(n_walking)] = row << 32
-            n_walking += seen[tree, row] == 0
-
-        while n_walking:
-            n_left = 0
+        for first in range(0, len(scores), WALKED_AT_ONCE):
+            n_walking = 0
+            for candidate in range(first, min(first + WALKED_AT_ONCE, len(scores))):
+                row[uintp(n_walking)], place[uintp(n_walking)] = candidate, 0
+                n_walking += seen[tree, uintp(candidate)] == 0
+            _walk(nodes[root:], bins, row, place, n_walking, arrived_row, leaf)
             for at in range(n_walking):
-                row, place = walking[at] >> 32, walking[at] & 0xFFFFFFFF
-                for _ in range(STEPS_BETWEEN_CHECKS):
-                    node = nodes[uintp(place)]
-                    value = bins[uintp(row * n_features + (node >> FEATURE_SHIFT & FEATURE_MASK))]
-                    place = (node >> CHILD_SHIFT) + (value > node & THRESHOLD_MASK)
-                walking[at] = row << 32 | place
-            for at in range(n_walking):
-                walker = walking[at]
-                is_leaf = nodes[walker & 0xFFFFFFFF] & THRESHOLD_MASK == THRESHOLD_MASK
-                walking[uintp(n_left)] = arrived[uintp(n_arrived)] = walker
-                n_arrived += is_leaf
-                n_left += 1 - is_leaf
-            n_walking = n_left
+                entry = entries + first_entry[uintp(root + leaf[at])]
+                if scores.shape[1] == 2:  # the commonest case is worth a loop-free one
+                    scores[arrived_row[at], 0] += entry_share[uintp(entry)]
+                    scores[arrived_row[at], 1] += entry_share[uintp(entry + 1)]
+                    continue
+                stop = entry + (nodes[uintp(root + leaf[at])] >> COUNT_SHIFT & COUNT_MASK)
+                while entry < stop:
+                    scores[arrived_row[at], entry_class[uintp(entry)]] += entry_share[uintp(entry)]
+                    entry += 1
 
-        for at in range(n_arrived):
-            row, place = arrived[at] >> 32, arrived[at] & 0xFFFFFFFF
-            entry = entries + first_entry[uintp(root + place)]
-            stop = entry + (nodes[place] >> COUNT_SHIFT & COUNT_MASK)
-            while entry < stop:
-                scores[uintp(row), entry_class[uintp(entry)]] += entry_share[uintp(entry)]
-                entry += 1
+
+@step
+def _walk(
+    nodes: np.ndarray, bins: np.ndarray, row: np.ndarray, place: np.ndarray, n_walking: int,
+    arrived_row: np.ndarray, leaf: np.ndarray,
+) -> None:  # fmt: skip
+    """All rows go down two levels at a time, so that their waits for memory overlap."""
+    n_arrived, n_rounds = 0, FIRST_ROUNDS
+    while n_walking:
+        for _ in range(n_rounds):
+            for at in range(n_walking):
+                values, here = bins[row[at]], np.int64(place[at])
+                for _ in range(2):
+                    node = nodes[uintp(here)]
+                    value = values[node >> FEATURE_SHIFT & FEATURE_MASK]
+                    here = (node >> CHILD_SHIFT) + (value > np.uint8(node))
+                place[at] = here
+        n_left, n_rounds = 0, 2
+        for at in range(n_walking):
+            walker, here = row[at], place[at]
+            is_leaf = nodes[here] & THRESHOLD_MASK == THRESHOLD_MASK
+            row[uintp(n_left)], place[uintp(n_left)] = walker, here
+            arrived_row[uintp(n_arrived)], leaf[uintp(n_arrived)] = walker, here
+            n_arrived += is_leaf
+            n_left += 1 - is_leaf
+        n_walking = n_left

@@ -1,0 +1,53 @@
+"""Generated tables of any shape, with planted noise and a known truth."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+N_LATENT = 12
+CLUSTERS_A_CLASS = 4
+
+
+@dataclass(frozen=True)
+class Shape:
+    rows: int
+    features: int = 28
+    classes: int = 2
+
+    def __str__(self) -> str:
+        return f"{self.rows:,} × {self.features:,}, {self.classes} classes"
+
+
+def generate(shape: Shape, noise: float = 0.2, part: int = 0) -> tuple[np.ndarray, ...]:
+    """Features, given labels and true labels. Each `part` is new rows of the same population.
+
+    A class is a few overlapping Gaussian clusters in 12 hidden dimensions. Three quarters of the
+    features are noisy mixtures of a few of those, and the rest say nothing.
+    """
+    world = np.random.default_rng([shape.features, shape.classes])
+    spread = 0.8 + 0.25 * np.log(shape.classes)
+    centres = spread * world.normal(size=(shape.classes * CLUSTERS_A_CLASS, N_LATENT))
+    mixing = world.normal(size=(N_LATENT, shape.features))
+    mixing *= world.random(mixing.shape) < 0.25
+    mixing[:, 3::4] = 0
+
+    random = np.random.default_rng([shape.rows, part])
+    cluster = random.integers(len(centres), size=shape.rows)
+    latent = centres[cluster] + random.normal(size=(shape.rows, N_LATENT))
+    features = latent @ mixing + 0.3 * random.normal(size=(shape.rows, shape.features))
+    true = cluster % shape.classes
+    shift = random.integers(1, shape.classes, shape.rows) * (random.random(shape.rows) < noise)
+    return features, (true + shift) % shape.classes, true
+
+
+def table(shape: Shape, noise: float = 0.2, part: int = 0) -> pd.DataFrame:
+    features, given, true = generate(shape, noise, part)
+    frame = pd.DataFrame(features).add_prefix("x")
+    return pd.concat([frame, pd.DataFrame({"label": given, "true_label": true})], axis=1)
+
+
+def f1(flagged: np.ndarray, wrong: np.ndarray) -> float:
+    return float(2 * np.sum(flagged & wrong) / (np.sum(flagged) + np.sum(wrong)))
