@@ -61,6 +61,12 @@ def test_planted_noise_is_found_again_even_without_a_header(cli, folder, sample)
     assert "true_label" not in summary["features"]
 
 
+def test_a_separator_at_the_end_of_each_row_adds_no_feature(cli, folder, sample):
+    (folder / "in.csv").write_text(sample.text().replace("\n", ",\n"))
+    summary = json.loads(cli("clean in.csv -o c.csv --summary -").out)
+    assert summary["left_out"]["c7"] == "excluded"
+
+
 def test_suspects_shows_row_numbers_and_prints_text_as_text(cli, folder, sample):
     content = sample.text().replace("Rome", "[/b]\x1b[2J").replace("Köln", "[/b]\x1b[2J")
     (folder / "in.csv").write_text(content)

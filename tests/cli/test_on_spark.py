@@ -29,6 +29,7 @@ def test_a_folder_of_parts_is_cleaned_like_the_one_file(spark, cli, folder, samp
     ("name", "content"),
     [
         ("a.csv", '\ufeffTitle\r\nnote;x;label\r\n"two\r\n\r\nlines";1,5;a\r\n;;\r\nb;?;007\r\n'),
+        ("a.tsv", "a.b\t`at`\tlabel\n1\t2024-01-01 10:00:00+02:00\tx\n"),
         ("a.libsvm", "+1 2:0.5\n-1 1:7 3:1\n"),
     ],
 )

@@ -79,7 +79,7 @@ def test_types_do_not_depend_on_where_chunks_end(read, monkeypatch):
 
 def test_nan_as_python_writes_it_in_json_is_missing(read):
     table = read('{"x": NaN, "label": 0}\n{"x": 1.5, "label": 1}\n')
-    assert table["x"].isna().tolist() == [True, False]
+    assert table["x"].astype(float).isna().tolist() == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -90,6 +90,7 @@ def test_nan_as_python_writes_it_in_json_is_missing(read):
         ("p,x,s\ne,x,y\np,b,s\n", "first", ["c1", "c2", "c3"], 3),
         ("cap,stem,kind\nx,y,e\nx,y,p\n", "last", ["cap", "stem", "kind"], 2),
         ("0,1,2,3\n7,8,9,1\n5,6,4,0\n", "last", ["0", "1", "2", "3"], 2),
+        ("400,402,class\n7,8,a\n5,6,b\n", "last", ["400", "402", "class"], 2),
         ("?,?,a\n3,4,b\n5,6,a\n", "last", ["c1", "c2", "c3"], 3),
         (",x,x,LABEL\n0,1,2,a\n1,3,4,b\n", "label", ["c1", "x", "x_3", "LABEL"], 2),
     ],

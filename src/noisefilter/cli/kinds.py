@@ -42,9 +42,9 @@ def _integer(cells: pa.Array) -> pa.Array:
 
 def _number(cells: pa.Array) -> pa.Array:
     values = cells.cast(pa.float64())
-    # Codes such as 000123, and ids too long for a float, would not survive as numbers.
+    # Codes such as 000123, phone numbers and very long ids would not survive as floats.
     round_ones = cells.filter(pc.equal(values, pc.floor(values)))
-    _require(pc.invert(pc.match_substring_regex(round_ones, r"^(0\d+|\d{19,})$")))
+    _require(pc.invert(pc.match_substring_regex(round_ones, r"^(0\d+|\+\d{8,}|\d{19,})$")))
     return values
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 from typing import Any
@@ -77,6 +77,9 @@ def survey(form: TextFormat, request: Request, scan_cells: Scan, each: Callable 
 
     if TRUE_LABEL in seen and roles.label in seen:
         seen[roles.label] += seen[TRUE_LABEL]
+    nameless = f"c{len(schema)}"
+    if nameless in seen and not seen[nameless].n_cells:  # left by a separator at each row's end
+        roles = replace(roles, exclude=[*roles.exclude, nameless])
     settled = {name: kind_of(name) for name in names}
     written = sorted({cell for _, cells in chunks for cell in cells}, key=lambda c: (len(c), c))
     values = kinds.convert(

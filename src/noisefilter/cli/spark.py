@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import pickle
 import re
 from collections.abc import Callable, Iterator
@@ -107,14 +108,14 @@ class SparkFiles:
 
     def sample(self, rows: DataFrame) -> pa.Table:
         """Some rows where the sizes of vectors are needed, and otherwise just the columns."""
-        empty = to_arrow_schema(rows.schema).empty_table()
+        empty = _empty(rows)
         if not any(map(is_vector, empty.schema.types)):
             return empty
 
         def pack(batches: Batches) -> Batches:
             yield _packed([pa.Table.from_batches([batch]) for batch in batches])
 
-        found = _unpacked(rows.limit(100).mapInArrow(pack, "value binary"))
+        found = _unpacked(_map(rows.limit(100), pack, "value binary"))
         return pa.concat_tables(found) if found else empty
 
     def distinct(self, rows: DataFrame, name: str) -> list:
@@ -151,8 +152,24 @@ class SparkFiles:
             for batch in batches:
                 yield from writer.table(pa.table(batch)).combine_chunks().to_batches()
 
-        schema = writer.table(to_arrow_schema(rows.schema).empty_table()).schema
-        return rows.mapInArrow(convert, from_arrow_schema(schema, prefer_timestamp_ntz=True))
+        schema = writer.table(_empty(rows)).schema
+        return _map(rows, convert, from_arrow_schema(schema, prefer_timestamp_ntz=True))
+
+
+def _map(rows: DataFrame, work: Callable[[Batches], Batches], schema: Any) -> DataFrame:
+    """`mapInArrow`, which by itself fails on names with a dot or a backtick."""
+    names = rows.columns
+
+    def renamed(batches: Batches) -> Batches:
+        return work(batch.rename_columns(names) for batch in batches)
+
+    return rows.toDF(*(f"c{i}" for i in range(len(names)))).mapInArrow(renamed, schema)
+
+
+def _empty(rows: DataFrame) -> pa.Table:
+    needs_zone = "timezone" in inspect.signature(to_arrow_schema).parameters  # not in PySpark 3.5
+    settings: dict[str, Any] = {"timezone": "UTC"} if needs_zone else {}
+    return to_arrow_schema(rows.schema, **settings).empty_table()
 
 
 def _as_lines(rows: DataFrame, writer: Writer, header: str) -> DataFrame:
@@ -163,7 +180,7 @@ def _as_lines(rows: DataFrame, writer: Writer, header: str) -> DataFrame:
             for records in writer.records(pa.table(batch)):
                 yield pa.record_batch({"value": records})
 
-    return rows.mapInArrow(render, "value string")
+    return _map(rows, render, "value string")
 
 
 def _records(batches: Batches, form: TextFormat) -> Iterator[pa.Array]:

@@ -14,13 +14,15 @@ from noisefilter.cli.kinds import NO_NUMBER
 from noisefilter.errors import InputError
 
 _NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
+_LABEL_NAMES = ("label", "class", "target")
 _MOST_TITLE_LINES = 30
 
 Rows = list[list[str]]
 
 
 def find_layout(lines: list[str], request: Request) -> Delimited:
-    dialect = Delimited(separator=request.separator or _find_separator(lines))
+    separator = request.separator or _find_separator(lines)
+    dialect = Delimited(separator=separator, null="?" if separator == " " else "")
     records = _first_records(dialect, lines)
     rows = [next(dialect.split([record])) for record in records]
     width = _usual_width(rows)
@@ -94,6 +96,8 @@ def _find_header(rows: Rows, width: int, request: Request) -> int | None:
     def has_names(row: list[str]) -> bool:
         if row[:3] == ["0", "1", "2"] and row[:-1] == [str(j) for j in range(width - 1)]:
             return True  # the column names that pandas makes up
+        if any(plain(row[j]) in _LABEL_NAMES and is_fresh(row, j) for j in (0, -1)):
+            return True
         if numeric:
             return 2 * sum(_is_word(row[j]) for j in numeric) > len(numeric)
         return all(is_fresh(row, j) for j in range(width))
