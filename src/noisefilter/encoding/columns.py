@@ -59,7 +59,7 @@ def assign_roles(
     else:
         chosen, left_out = [name for name in dict.fromkeys(named) if name not in excluded], {}
     kinds = {name: feature_kind(container, name) for name in chosen}
-    return Roles(label, container.column_type(label), group, kinds, features is not None, left_out)
+    return Roles(label, container.label_type(label), group, kinds, features is not None, left_out)
 
 
 def _default_features(

@@ -13,6 +13,7 @@ from noisefilter.encoding.vectors import from_objects
 from noisefilter.engines.chunk import MAX_ROWS, Chunk, cut
 from noisefilter.engines.local import LocalEngine
 from noisefilter.engines.protocol import Container, Dataset
+from noisefilter.errors import InputError
 
 
 class PandasFrame(Container):
@@ -27,6 +28,11 @@ class PandasFrame(Container):
 
     def column_type(self, name: Hashable) -> pa.DataType:
         return self._column(name).type
+
+    def label_type(self, name: Hashable) -> pa.DataType:
+        if pd.api.types.infer_dtype(self.frame[name]) in ("mixed", "mixed-integer"):
+            raise InputError(f"The labels in {name!r} must all be of one type. Convert them.")
+        return self.column_type(name)
 
     def chunks(self, names: Sequence[Hashable]) -> Dataset[Chunk]:
         batch = pa.record_batch({str(name): self._column(name) for name in names})
@@ -99,5 +105,7 @@ def _to_arrow(column: pd.Series, name: Hashable) -> pa.Array:
     try:
         converted = pa.array(column, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):
-        return pa.nulls(len(column), pa.struct([]))  # of no one type: fit only to pass through
+        if not column.map(pd.api.types.is_scalar).all():
+            return pa.nulls(len(column), pa.struct([]))  # of no one type: fit only to pass through
+        converted = pa.array(column.map(str, na_action="ignore"), from_pandas=True)
     return converted.combine_chunks() if isinstance(converted, pa.ChunkedArray) else converted

@@ -114,6 +114,9 @@ class Container(ABC):
     def column_type(self, name: Hashable) -> pa.DataType | None:
         """None where only the rows can tell."""
 
+    def label_type(self, name: Hashable) -> pa.DataType | None:
+        return self.column_type(name)
+
     def group_column(self, group: Any) -> Hashable:
         """The column that holds what the user passed as `group`."""
         return group

@@ -20,6 +20,10 @@ from noisefilter.training_set import TrainingSet
 
 MAX_DEPTH = 16
 MAX_MODEL_BYTES = 256 << 20
+SMOOTHING = 0.1
+"""Made-up rows in a leaf, for each class."""
+N_INDEPENDENT = 3.0
+"""Gave the best held-out log loss over fifteen public tables."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ class RandomFerns(Learner):
             questions=questions,
             leaf_scores=_smoothed_scores(counts, prior),
             log_prior=np.log(prior),
-            n_independent=max(2.0, 2 * len(binner.columns) / self.depth),
+            n_independent=N_INDEPENDENT,
         )
 
     def _check_size(self, n_classes: int, n_folds: int | None) -> None:
@@ -150,6 +154,3 @@ def _smoothed_scores(counts: np.ndarray, prior: np.ndarray) -> np.ndarray:
     scores += made_up
     scores /= in_leaf + made_up
     return np.log(scores, out=scores)
-
-
-SMOOTHING = 1.0
