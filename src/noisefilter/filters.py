@@ -73,7 +73,7 @@ class EnsembleFilter:
         Args:
             data: A pandas or Spark DataFrame, or an RDD of `LabeledPoint`s or `(label, features)`.
             label: The column of classes.
-            features: The columns to learn from. Left out: the column `features` if there is one,
+            features: The columns to learn from. Left out: the vector column `features` if any,
                 or else all but evident ids and the columns that this library writes.
             exclude: Columns not to learn from.
             group: A column, or for an RDD a function of an element. Rows of one group never

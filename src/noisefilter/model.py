@@ -63,12 +63,12 @@ def train(
     rows = Rows(container, assign_roles(container, label, features, exclude))
     try:
         training = TrainingSet.of(rows.zipWithIndex(), None, seed)
-        with container.engine.stage(f"training {learner.name}"):
+        with training.engine.stage(f"training {learner.name}"):
             predictor = learner.fit_standalone(training)
         classifier = Classifier(training.encoder, predictor, training.classes, str(label), seed)
         if not isinstance(predictor, BaggedEnsemble):
             return Model(classifier, None, lambda: None)
-        with container.engine.stage("predicting out of bag"):
+        with training.engine.stage("predicting out of bag"):
             outcomes = Outcomes.count(predictor, training)
         diagnose = partial(Diagnostics.measure, predictor, *diagnostic_sample(predictor, training))
         return Model(classifier, outcomes, diagnose)
@@ -120,8 +120,7 @@ class Model:
         )
         roles = assign_roles(container, label, self._feature_columns(container))
         chunks = container.chunks(roles.columns)
-        index, _, _ = Rows(container, roles).count(chunks)
-        chunks = chunks.map(partial(number, index))
+        chunks = chunks.map(partial(number, Rows(container, roles).count(chunks).index_of_chunks))
         rows = RowEncoder(roles, classifier.classes, None, 1, classifier.seed)
         marks = chunks.map(lambda chunk: fingerprint(rows.encode(chunk.batch, chunk.position)))
         if marks.reduce(xor) != self._outcomes.fingerprint:

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from noisefilter.encoding.columns import Roles
 from noisefilter.encoding.survey import Survey
-from noisefilter.engines.chunk import Chunk
-from noisefilter.engines.protocol import Container, Dataset, Shared
+from noisefilter.engines.chunk import CHANGED, Chunk
+from noisefilter.engines.protocol import Container, Dataset, Engine, Shared
 from noisefilter.errors import InputError
 
 T = TypeVar("T")
 
-CHANGED = (
-    "Spark lost cached rows, and the input gave other rows when it was computed again. "
-    "Write the input to files or checkpoint it, then run the filter again."
-)
 Index = dict[int, tuple[int, int]]
 """For each chunk's position: the number of its first row, and its digest."""
+
+
+class Census(NamedTuple):
+    index_of_chunks: Index
+    n_rows: int
+    n_bytes: int
+    survey: Survey
 
 
 @dataclass(frozen=True)
@@ -29,31 +32,32 @@ class Rows:
 
     def zipWithIndex(self) -> NumberedRows:
         """Like Spark's own, it runs one job to count. That job also surveys the labels."""
-        container, engine = self.container, self.container.engine
-        stored = container.chunks(self.roles.columns).cache()
-        index, n_rows, survey = self.count(stored)
-        numbered = NumberedRows(container, self.roles, survey, n_rows, stored, engine.share(index))
-        if (balanced := container.balance(numbered.chunks, numbered.n_rows)) is None:
-            return numbered
-        index = {start: (start, digest) for start, digest in index.values()}
-        return replace(numbered, stored=balanced.cache(), index=engine.share(index))
+        engine = self.container.engine
+        with engine.stage("reading the rows"):
+            stored = self.container.chunks(self.roles.columns).cache()
+            index, n_rows, n_bytes, survey = self.count(stored)
+            if placement := self.container.place(
+                stored.map(partial(number, index)), n_rows, n_bytes
+            ):
+                engine, stored = placement
+                index = {start: (start, digest) for start, digest in index.values()}
+        return NumberedRows(engine, self.roles, survey, n_rows, stored, engine.share(index))
 
-    def count(self, chunks: Dataset[Chunk]) -> tuple[Index, int, Survey]:
-        with self.container.engine.stage("reading the rows"):
-            counted = chunks.map(partial(_count, self.roles)).reduce(_merge)
+    def count(self, chunks: Dataset[Chunk]) -> Census:
+        counted = chunks.map(partial(_count, self.roles)).reduce(_merge)
         if counted is None:
             raise InputError("The data has no rows.")
         entries, survey = counted
         index, n_rows = {}, 0
-        for position, length, digest in sorted(entries):
+        for position, length, digest, _ in sorted(entries):
             index[position] = n_rows, digest
             n_rows += length
-        return index, n_rows, survey
+        return Census(index, n_rows, sum(entry[-1] for entry in entries), survey)
 
 
 @dataclass(frozen=True)
 class NumberedRows:
-    container: Container
+    engine: Engine
     roles: Roles
     survey: Survey
     n_rows: int
@@ -82,12 +86,12 @@ def number(index: Index, chunk: Chunk) -> Chunk:
     return replace(chunk, position=first_row)
 
 
-Counted = tuple[list[tuple[int, int, int]], Survey]
+Counted = tuple[list[tuple[int, int, int, int]], Survey]
 
 
 def _count(roles: Roles, chunk: Chunk) -> Counted:
     batch = chunk.batch
-    return [(chunk.position, len(batch), chunk.digest)], Survey.of(roles, batch)
+    return [(chunk.position, len(batch), chunk.digest, chunk.nbytes)], Survey.of(roles, batch)
 
 
 def _merge(left: Counted, right: Counted) -> Counted:

@@ -53,7 +53,8 @@ def add_noise(
     check_absent([TRUE_LABEL], container.names)
     roles = assign_roles(container, label, features=[])
     chunks = container.chunks(roles.columns)
-    index, _, survey = Rows(container, roles).count(chunks)
+    with container.engine.stage("counting the labels"):
+        index, _, _, survey = Rows(container, roles).count(chunks)
     classes, _ = survey.classes(roles)
     chances = _matrix_for(kind, rate, len(classes)) if matrix is None else _read(matrix, classes)
     planter = Planter(str(label), classes, np.cumsum(chances, axis=1), index, seed)

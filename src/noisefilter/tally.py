@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from noisefilter.engines.chunk import CHANGED
 from noisefilter.engines.protocol import Dataset
 from noisefilter.errors import InputError
 from noisefilter.jury import Verdicts
-from noisefilter.numbering import CHANGED
 from noisefilter.training_set import TrainingSet
 
 SMALL_CLASS = 50

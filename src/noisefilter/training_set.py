@@ -53,7 +53,7 @@ class TrainingSet:
 
     @classmethod
     def of(cls, rows: NumberedRows, n_folds: int | None, seed: int) -> TrainingSet:
-        engine, roles = rows.container.engine, rows.roles
+        engine, roles = rows.engine, rows.roles
         classes, counts = rows.survey.classes(roles)
         _check_enough(rows, n_folds)
         row_encoder = RowEncoder(roles, classes, rows.survey.listed_groups(), n_folds or 1, seed)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import pickle
 import re
 from collections.abc import Callable, Iterator
@@ -11,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from noisefilter.cli.columns import Request, Roles
 from noisefilter.cli.formats import HEAD_BYTES, detect
@@ -22,6 +21,7 @@ from noisefilter.cli.hadoop import HadoopPlace
 from noisefilter.cli.places import LocalPlace, Place
 from noisefilter.cli.reading import Reader, survey
 from noisefilter.cli.writing import Writer, extension, is_gzipped
+from noisefilter.engines.spark_frame import arrow_type
 from noisefilter.errors import InputError
 
 Batches = Iterator[pa.RecordBatch]
@@ -167,9 +167,7 @@ def _map(rows: DataFrame, work: Callable[[Batches], Batches], schema: Any) -> Da
 
 
 def _empty(rows: DataFrame) -> pa.Table:
-    needs_zone = "timezone" in inspect.signature(to_arrow_schema).parameters  # not in PySpark 3.5
-    settings: dict[str, Any] = {"timezone": "UTC"} if needs_zone else {}
-    return to_arrow_schema(rows.schema, **settings).empty_table()
+    return pa.schema(arrow_type(rows.schema)).empty_table()
 
 
 def _as_lines(rows: DataFrame, writer: Writer, header: str) -> DataFrame:

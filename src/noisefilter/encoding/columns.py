@@ -67,6 +67,7 @@ def _default_features(
 ) -> tuple[list[Hashable], dict[str, str]]:
     others = [name for name in container.names if name not in special]
     has_features = "features" in others and "features" not in excluded
+    has_features = has_features and kind_of(container.column_type("features")) == "vector"
     left_out = {}
     for name in others:
         if name in excluded:

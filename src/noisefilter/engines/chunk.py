@@ -8,6 +8,10 @@ import pyarrow as pa
 
 MAX_ROWS = 16_384
 MAX_BYTES = 16 << 20
+CHANGED = (
+    "Spark lost cached rows, and the input gave other rows when it was computed again. "
+    "Write the input to files or checkpoint it, then run the filter again."
+)
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,7 @@ class Chunk:
     """Sorts chunks into the input's order. After `zipWithIndex`, the first row's number."""
     columns: pa.RecordBatch | bytes
     elements: bytes = b""
-    """An RDD's own elements, pickled, so that they come back untouched."""
+    """An RDD's own elements, pickled, unless the columns say all there is to say of them."""
     digest: int = 0
     """Tells whether Spark produced the same rows when it had to compute them again."""
 
@@ -24,6 +28,11 @@ class Chunk:
     def packed(cls, position: int, batch: pa.RecordBatch, elements: bytes = b"") -> "Chunk":
         columns = to_bytes(batch)
         return cls(position, columns, elements, crc32(elements, crc32(columns)))
+
+    @property
+    def nbytes(self) -> int:
+        """Once packed for Spark."""
+        return len(self.elements) + (len(self.columns) if isinstance(self.columns, bytes) else 0)
 
     @property
     def batch(self) -> pa.RecordBatch:

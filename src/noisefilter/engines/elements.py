@@ -1,8 +1,11 @@
 """The shapes that an element of an RDD may have."""
 
+from collections.abc import Sequence
 from copy import copy
 from functools import cache
 from typing import Any
+
+import numpy as np
 
 from noisefilter.errors import InputError
 
@@ -26,6 +29,23 @@ def label_and_features(element: Any, labelled: bool = True) -> tuple[Any, Any]:
     raise InputError(
         f"An RDD must hold LabeledPoints or (label, features) pairs; got {element!r:.80}."
     )
+
+
+def dense_points(elements: list[Any]) -> tuple[Sequence[Any], np.ndarray] | None:
+    """The labels and features, if all elements are plain dense `LabeledPoint`s of one length."""
+    if _kinds(elements) != {"pyspark.mllib.regression.LabeledPoint"}:
+        return None
+    vectors = [point.features for point in elements]
+    if _kinds(vectors) != {"pyspark.mllib.linalg.DenseVector"}:
+        return None
+    rows = [vector.array for vector in vectors]
+    if len(set(map(len, rows))) > 1 or not len(rows[0]):
+        return None
+    return [point.label for point in elements], np.array(rows)
+
+
+def _kinds(values: list[Any]) -> set[str]:
+    return {f"{kind.__module__}.{kind.__name__}" for kind in set(map(type, values))}
 
 
 def with_label(element: Any, new: Any, keep_true_label: bool) -> Any:

@@ -18,7 +18,7 @@ from pyspark.sql.types import DoubleType, LongType, StructType
 from noisefilter.encoding.block import Block
 from noisefilter.encoding.vectors import Vectors, from_matrix
 from noisefilter.engines.protocol import Dataset
-from noisefilter.engines.spark import SparkDataset, SparkEngine, rdd_of
+from noisefilter.engines.spark import SparkDataset, SparkEngine
 from noisefilter.engines.spark_frame import PACKED, frame_of_batches, map_in_arrow
 from noisefilter.errors import InputError
 from noisefilter.learners.base import Learner, Predictor, RemotePredictor
@@ -35,10 +35,6 @@ class MLlibVoter(Learner):
         return type(self.classifier).__name__
 
     def fit(self, data: TrainingSet) -> MLlibModels:
-        if not isinstance(data.engine, SparkEngine):
-            raise InputError(
-                f"{self.name} is from pyspark.ml, and needs a Spark DataFrame or an RDD."
-            )
         classifier = self.classifier.copy()
         if classifier.hasParam("weightCol") and classifier.isSet("weightCol"):
             raise InputError(f"As a voter, {self.name} sees no column to take weightCol from.")
@@ -52,7 +48,7 @@ class MLlibVoter(Learner):
             models = [classifier.fit(rows.where(rows.fold != k)) for k in range(data.n_folds or 0)]
         finally:
             rows.unpersist()
-        return MLlibModels(data.n_classes, scaler, models, data.engine)
+        return MLlibModels(data.n_classes, scaler, models)
 
     def fit_standalone(self, data: TrainingSet) -> Predictor:
         raise InputError(f"{self.name} is a Spark classifier already: call its own fit.")
@@ -63,10 +59,9 @@ class MLlibModels(RemotePredictor):
     n_classes: int
     scaler: Scaler
     by_fold: list[Any]
-    engine: Any
 
     def __reduce__(self) -> Any:
-        return MLlibModels, (self.n_classes, self.scaler, [], None)  # the rest is the driver's
+        return MLlibModels, (self.n_classes, self.scaler, [])  # the JVM's models stay on the driver
 
     def answer(self, questions: Dataset[tuple[int, Block]]) -> Dataset[Any]:
         rows = _frame(questions, self.scaler, self.n_classes)
@@ -77,7 +72,10 @@ class MLlibModels(RemotePredictor):
         said = vector_to_array("probability") if graded else "prediction"
         answers = reduce(DataFrame.union, [fold.select("address", "row", said) for fold in folds])
         packed = map_in_arrow(answers, partial(_replies, self.n_classes), PACKED)
-        return SparkDataset(self.engine, packed.rdd.map(lambda row: pickle.loads(row[0])))
+        return SparkDataset(
+            SparkEngine(rows.sparkSession.sparkContext),
+            packed.rdd.map(lambda row: pickle.loads(row[0])),
+        )
 
     def combine(self, block: Block, replies: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         proba = np.zeros((len(block), self.n_classes), np.float32)
@@ -101,7 +99,7 @@ def _frame(blocks: Dataset[tuple[int, Block]], scaler: Scaler, n_classes: int) -
         columns = [*whole, block.label.astype(float), from_matrix(scaler(block))]
         return pa.record_batch(columns, schema.names)
 
-    return frame_of_batches(SparkSession.active(), rdd_of(blocks).map(to_batch), schema)
+    return frame_of_batches(SparkSession.builder.getOrCreate(), blocks.map(to_batch), schema)
 
 
 def _replies(n_classes: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

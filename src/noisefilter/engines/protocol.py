@@ -125,8 +125,10 @@ class Container(ABC):
     def chunks(self, names: Sequence[Hashable]) -> Dataset[Chunk]:
         """The rows in order, with at least these columns, each under `str(name)`."""
 
-    def balance(self, chunks: Dataset[Chunk], n_rows: int) -> Dataset[Chunk] | None:
-        """Numbered chunks in a better layout for the engine, if theirs is a poor one."""
+    def place(
+        self, chunks: Dataset[Chunk], n_rows: int, n_bytes: int
+    ) -> tuple[Engine, Dataset[Chunk]] | None:
+        """Numbered chunks, moved to where they are better worked on, if there is such a place."""
         return None
 
     @abstractmethod

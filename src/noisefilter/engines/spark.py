@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
+import gc
 import pickle
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import reduce
+from functools import cache, partial, reduce
 from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, cast
 
-from py4j.protocol import Py4JJavaError
 from pyspark import RDD, Broadcast, SparkContext, StorageLevel
 from pyspark.serializers import CPickleSerializer
 
-from noisefilter.engines.chunk import Chunk
+from noisefilter.engines.chunk import CHANGED, Chunk
+from noisefilter.engines.local import LocalEngine
 from noisefilter.engines.protocol import Container, Dataset, Engine, Shared, T, U
 from noisefilter.errors import InputError
 
 MAX_DIRECT_RESULTS = 16  # more partitions than this merge their summaries on the executors
 FRAGMENT_BYTES = 256 << 10  # `partitionBy` buffers up to 1,000 records, whatever their size
-MIN_TASK_ROWS = 2_000  # below this, starting a task costs more than its work
+MIN_TASK_ROWS, MIN_TASK_BYTES = 2_000, 1 << 20  # below both, a task costs more than its work
+MAX_DRIVER_ROWS, MAX_DRIVER_BYTES = 10_000, 4 << 20  # so small that jobs cost more than the filter
 
 
 class SparkEngine(Engine):
@@ -39,6 +42,13 @@ class SparkEngine(Engine):
         broadcast._value = value  # or the driver would unpickle a second copy for its own use
         self.held.append(broadcast)
         return broadcast
+
+    def as_rdd(self, dataset: Dataset[T]) -> RDD[T]:
+        """Also for a dataset that was small enough to be worked on by the driver."""
+        if isinstance(dataset, SparkDataset):
+            return dataset.rdd
+        items = dataset.collect()
+        return self.context.parallelize(items, min(len(items), self.cores))
 
     def evict(self) -> None:
         for item in self.held:
@@ -60,7 +70,7 @@ class SparkEngine(Engine):
         try:
             with super().stage(description):
                 yield
-        except Py4JJavaError as failure:
+        except Exception as failure:
             # Bad rows are found on executors, and arrive here inside a Java stack trace.
             if cause := re.search(r"noisefilter\.errors\.InputError: (.*)", str(failure)):
                 raise InputError(cause[1]) from None
@@ -74,7 +84,7 @@ class SparkDataset(Dataset[T]):
         self.engine, self.rdd = engine, rdd
 
     def map(self, function: Callable[[T], U]) -> Dataset[U]:
-        return SparkDataset(self.engine, self.rdd.map(function))
+        return SparkDataset(self.engine, self.rdd.map(partial(_run, function)))
 
     def zip(self, other: Dataset[U]) -> Dataset[tuple[T, U]]:
         return SparkDataset(self.engine, _unbatched(self.rdd).zip(_unbatched(rdd_of(other))))
@@ -134,22 +144,46 @@ class SparkContainer(Container):
 
     engine: SparkEngine
 
-    def balance(self, chunks: Dataset[Chunk], n_rows: int) -> Dataset[Chunk] | None:
+    def place(
+        self, chunks: Dataset[Chunk], n_rows: int, n_bytes: int
+    ) -> tuple[Engine, Dataset[Chunk]] | None:
+        if n_rows <= MAX_DRIVER_ROWS and n_bytes <= MAX_DRIVER_BYTES:
+            local, in_order = LocalEngine(), _by_position(chunks.collect())
+            if sum(len(chunk.batch) for chunk in in_order) != n_rows:
+                raise InputError(CHANGED)
+            return local, local.spread(in_order)
+
         have, cores = rdd_of(chunks).getNumPartitions(), self.engine.cores
-        worthwhile = max(n_rows // MIN_TASK_ROWS, 1)
-        if have > max(4 * worthwhile, 4 * cores):
-            wanted = max(n_rows // (50 * MIN_TASK_ROWS), min(worthwhile, cores))
-        elif have < min(cores, worthwhile // 16):
-            wanted = max(n_rows // (50 * MIN_TASK_ROWS), min(worthwhile // 16, cores))
-        else:
+        worthwhile = max(n_rows // MIN_TASK_ROWS, n_bytes // MIN_TASK_BYTES, 1)
+        if min(cores, worthwhile // 16) <= have <= max(worthwhile, 2 * cores):
             return None
+        wanted = max(worthwhile // 50, min(worthwhile, cores))
         ranges = chunks.shuffle(lambda chunk: [(chunk.position * wanted // n_rows, chunk)], wanted)
-        in_order = rdd_of(ranges).flatMap(lambda group: sorted(group, key=attrgetter("position")))
-        return SparkDataset(self.engine, in_order)
+        return self.engine, SparkDataset(self.engine, rdd_of(ranges).flatMap(_by_position)).cache()
+
+
+def _by_position(chunks: list[Chunk]) -> list[Chunk]:
+    return sorted(chunks, key=attrgetter("position"))
 
 
 def rdd_of(dataset: Dataset[T]) -> RDD[T]:
     return cast(SparkDataset[T], dataset).rdd
+
+
+def _run(function: Callable[[T], U], item: T) -> U:
+    spare_modules_from_gc()
+    return function(item)
+
+
+def spare_modules_from_gc() -> None:
+    """A Spark worker collects garbage after every task: 0.1 s, with Numba or pandas loaded."""
+    _freeze(len(sys.modules))
+
+
+@cache
+def _freeze(n_modules: int) -> None:
+    gc.collect()
+    gc.freeze()
 
 
 def _unbatched(rdd: RDD[T]) -> RDD[T]:

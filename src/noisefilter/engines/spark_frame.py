@@ -2,32 +2,37 @@
 
 from __future__ import annotations
 
+import inspect
 import pickle
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession, functions
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
-from pyspark.sql.types import BinaryType, StructField, StructType
+from pyspark.sql.types import BinaryType, DataType, StructField, StructType
 
 from noisefilter.encoding.columns import TRUE_LABEL, check_distinct, check_present
 from noisefilter.encoding.vectors import from_dense
 from noisefilter.engines.chunk import Chunk, cut, from_bytes, to_bytes
 from noisefilter.engines.protocol import Dataset, T
-from noisefilter.engines.spark import SparkContainer, SparkDataset, SparkEngine, rdd_of
+from noisefilter.engines.spark import (
+    SparkContainer,
+    SparkDataset,
+    SparkEngine,
+    spare_modules_from_gc,
+)
 from noisefilter.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 PACKED = StructType([StructField("packed", BinaryType())])
+TAKES_TIMEZONE = "timezone" in inspect.signature(to_arrow_type).parameters  # not in PySpark 3.5
 
 
 class SparkFrame(SparkContainer):
@@ -44,18 +49,19 @@ class SparkFrame(SparkContainer):
         self.fields: dict[Hashable, StructField] = {field.name: field for field in frame.schema}
 
     def column_type(self, name: Hashable) -> pa.DataType:
-        return to_arrow_type(self.fields[name].dataType)
+        return arrow_type(self.fields[name].dataType)
 
     def chunks(self, names: Sequence[Hashable]) -> Dataset[Chunk]:
-        plain = self.frame.toDF(*_plain_names(len(self.names)))
-        placed = plain.withColumn("position", functions.monotonically_increasing_id())
-        pack = partial(_pack, self.frame.schema.names)
-        packed = map_in_arrow(placed, pack, PACKED).rdd
-        if packed.getNumPartitions() > 16 * self.engine.cores:
+        # As one struct, since PySpark makes calls to the JVM for each column, and parses its name.
+        placed = self.frame.selectExpr(
+            "struct(*) AS row", "monotonically_increasing_id() AS position"
+        )
+        packed = map_in_arrow(placed, _pack, PACKED).rdd
+        if (n_partitions := packed.getNumPartitions()) > 16 * self.engine.cores:
             # The positions keep the rows' order, whichever partitions Spark puts together.
-            few = max(4 * self.engine.cores, packed.getNumPartitions() // 256)
-            packed = map_in_arrow(placed.coalesce(few), pack, PACKED).rdd
-        return SparkDataset(self.engine, packed.map(lambda row: pickle.loads(row[0])))
+            few = max(2 * self.engine.cores, min(n_partitions // 256, 16 * self.engine.cores))
+            packed = map_in_arrow(placed.coalesce(few), _pack, PACKED).rdd
+        return SparkDataset(self.engine, packed).map(lambda row: pickle.loads(row[0]))
 
     def filter(self, masks: Dataset[tuple[Chunk, np.ndarray]]) -> DataFrame:
         return self._rebuild(masks, lambda batch, mask: batch.filter(mask).columns, {})
@@ -89,7 +95,9 @@ class SparkFrame(SparkContainer):
     def most_suspect(self, scored: DataFrame, n: int) -> pd.DataFrame:
         import pandas as pd
 
-        rows = scored.dropna(subset="noise_score").orderBy(functions.desc("noise_score")).take(n)
+        rows = (
+            scored.where("noise_score IS NOT NULL").orderBy(functions.desc("noise_score")).take(n)
+        )
         return pd.DataFrame(rows, columns=scored.columns, dtype=object).astype(
             {"is_noise": bool, "noise_score": float}
         )
@@ -98,13 +106,11 @@ class SparkFrame(SparkContainer):
         self, scored: DataFrame, label: Hashable, truth: Hashable
     ) -> tuple[int, int, int]:
         check_present([truth], self.names)
-        plain = scored.toDF(*_plain_names(len(scored.columns)))
-        flagged, given, true = (
-            plain[scored.columns.index(str(name))] for name in ("is_noise", label, truth)
-        )
+        quoted = (str(name).replace("`", "``") for name in ("is_noise", label, truth))
+        flagged, given, true = (functions.col(f"`{name}`") for name in quoted)
         wrong = given != true
         counts = (functions.count_if(case) for case in (flagged, wrong, flagged & wrong))
-        return tuple(plain.agg(*counts).collect()[0])
+        return tuple(scored.agg(*counts).collect()[0])
 
     def _spark_type(self, kind: pa.DataType | Hashable) -> Any:
         if not isinstance(kind, pa.DataType):
@@ -121,32 +127,22 @@ class SparkFrame(SparkContainer):
         edit: Callable[[pa.RecordBatch, T], list[pa.Array]],
         added: dict[str, Any],
     ) -> DataFrame:
-        fields = [*self.fields.values(), *(StructField(*field) for field in added.items())]
-        names = _plain_names(len(fields))
-        schema = StructType(
-            [
-                StructField(name, field.dataType, field.nullable, field.metadata)
-                for name, field in zip(names, fields, strict=True)
-            ]
-        )
-
-        batches = rdd_of(pairs).map(
-            lambda pair: pa.record_batch(edit(pair[0].batch, pair[1]), names)
-        )
-        plain = frame_of_batches(self.frame.sparkSession, batches, schema)
-        return plain.toDF(*(field.name for field in fields))
+        schema = StructType([*self.fields.values(), *(StructField(*new) for new in added.items())])
+        names = schema.names
+        batches = pairs.map(lambda pair: pa.record_batch(edit(pair[0].batch, pair[1]), names))
+        return frame_of_batches(self.frame.sparkSession, batches, schema)
 
 
 def frame_of_batches(
-    spark: SparkSession, batches: RDD[pa.RecordBatch], schema: StructType
+    spark: SparkSession, batches: Dataset[pa.RecordBatch], schema: StructType
 ) -> DataFrame:
-    records = batches.map(lambda batch: (to_bytes(batch),))
+    records = SparkEngine(spark.sparkContext).as_rdd(batches.map(lambda batch: (to_bytes(batch),)))
     return map_in_arrow(spark.createDataFrame(records, PACKED, verifySchema=False), _unpack, schema)
 
 
-def _plain_names(n: int) -> list[str]:
-    """Stand-ins for the user's names, in which Spark would parse dots and backticks."""
-    return [f"c{index}" for index in range(n)]
+def arrow_type(spark_type: DataType) -> pa.DataType:
+    zone: dict[str, Any] = {"timezone": "UTC"} if TAKES_TIMEZONE else {}
+    return to_arrow_type(spark_type, **zone)
 
 
 def map_in_arrow(frame: DataFrame, function: Any, schema: StructType) -> DataFrame:
@@ -155,10 +151,11 @@ def map_in_arrow(frame: DataFrame, function: Any, schema: StructType) -> DataFra
         return frame.mapInArrow(function, schema)
 
 
-def _pack(names: list[str], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    spare_modules_from_gc()
     for batch in batches:
         position = batch["position"].to_numpy()
-        rows = pa.record_batch(batch.columns[:-1], names)
+        rows = pa.RecordBatch.from_struct_array(batch["row"])
         gaps = np.flatnonzero(np.diff(position) != 1) + 1
         for start, stop in pairwise([0, *gaps, len(rows)]):
             for offset, piece in cut(rows[start:stop]):
@@ -167,6 +164,7 @@ def _pack(names: list[str], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Re
 
 
 def _unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    spare_modules_from_gc()
     for batch in batches:
         yield from (from_bytes(packed.as_buffer()) for packed in batch[0])
 

@@ -14,11 +14,16 @@ import pyarrow as pa
 from pyspark import RDD
 
 from noisefilter.encoding.columns import TRUE_LABEL
-from noisefilter.encoding.vectors import VECTOR, from_objects
+from noisefilter.encoding.vectors import VECTOR, Vectors, from_matrix, from_objects
 from noisefilter.engines.chunk import MAX_BYTES, MAX_ROWS, Chunk
-from noisefilter.engines.elements import label_and_features, with_label
+from noisefilter.engines.elements import dense_points, label_and_features, with_label
 from noisefilter.engines.protocol import Dataset, T
-from noisefilter.engines.spark import SparkContainer, SparkDataset, SparkEngine, rdd_of
+from noisefilter.engines.spark import (
+    SparkContainer,
+    SparkDataset,
+    SparkEngine,
+    spare_modules_from_gc,
+)
 from noisefilter.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,7 +52,9 @@ class SparkRDD(SparkContainer):
         return SparkDataset(self.engine, self.rdd.mapPartitionsWithIndex(pack))
 
     def filter(self, masks: Dataset[tuple[Chunk, np.ndarray]]) -> RDD[Any]:
-        return _beside_elements(masks, np.ndarray.tolist).filter(itemgetter(1)).map(itemgetter(0))
+        return (
+            self._beside_elements(masks, np.ndarray.tolist).filter(itemgetter(1)).map(itemgetter(0))
+        )
 
     def annotate(
         self,
@@ -55,14 +62,14 @@ class SparkRDD(SparkContainer):
         record: Any,
         types: Sequence[pa.DataType | Hashable],
     ) -> RDD[Any]:
-        return _beside_elements(
+        return self._beside_elements(
             values, lambda columns: map(record, *(column.to_pylist() for column in columns))
         )
 
     def relabel(
         self, labels: Dataset[tuple[Chunk, pa.Array]], label: Hashable, keep_true_label: bool
     ) -> RDD[Any]:
-        pairs = _beside_elements(labels, lambda new: new.to_pylist())
+        pairs = self._beside_elements(labels, lambda new: new.to_pylist())
         return pairs.map(lambda pair: with_label(pair[0], pair[1], keep_true_label))
 
     def most_suspect(self, scored: RDD[Any], n: int) -> pd.DataFrame:
@@ -89,28 +96,42 @@ class SparkRDD(SparkContainer):
         caught = count[True, True]
         return caught + count[True, False], caught + count[False, True], caught
 
-
-def _beside_elements(
-    pairs: Dataset[tuple[Chunk, T]], per_row: Callable[[T], Iterable[Any]]
-) -> RDD[tuple[Any, Any]]:
-    return rdd_of(pairs).flatMap(
-        lambda pair: zip(pickle.loads(pair[0].elements), per_row(pair[1]), strict=True)
-    )
+    def _beside_elements(
+        self, pairs: Dataset[tuple[Chunk, T]], per_row: Callable[[T], Iterable[Any]]
+    ) -> RDD[tuple[Any, Any]]:
+        return self.engine.as_rdd(pairs).flatMap(
+            lambda pair: zip(_elements(pair[0]), per_row(pair[1]), strict=True)
+        )
 
 
 def _pack(
     labelled: bool, group_of: Callable[[Any], Any] | None, partition: int, elements: Iterable[Any]
 ) -> Iterator[Chunk]:
+    spare_modules_from_gc()
     elements = iter(elements)
     for serial, first in enumerate(elements):
         n_rows = min(MAX_ROWS, MAX_BYTES // (2 * len(pickle.dumps(first))))
         run = list(chain([first], islice(elements, max(n_rows - 1, 0))))
-        labels, features = zip(*(label_and_features(one, labelled) for one in run), strict=True)
-        columns = {"features": from_objects(features, "features"), "label": _plain(labels, "label")}
+        if dense := dense_points(run):  # pickling these would cost more than all the rest
+            labels, vectors, pickled = dense[0], from_matrix(dense[1]), b""
+        else:
+            labels, features = zip(*(label_and_features(one, labelled) for one in run), strict=True)
+            vectors, pickled = from_objects(features, "features"), pickle.dumps(run, 5)
+        columns = {"features": vectors, "label": _plain(labels, "label")}
         if group_of:
             columns["group"] = _plain(list(map(group_of, run)), "group")
-        pickled = pickle.dumps(run, pickle.HIGHEST_PROTOCOL)
         yield Chunk.packed((partition << 33) + serial, pa.record_batch(columns), pickled)
+
+
+def _elements(chunk: Chunk) -> Iterable[Any]:
+    if chunk.elements:
+        return pickle.loads(chunk.elements)
+    from pyspark.mllib.linalg import DenseVector
+    from pyspark.mllib.regression import LabeledPoint
+
+    batch = chunk.batch
+    rows = Vectors(batch["features"]).values.reshape(len(batch), -1)
+    return map(LabeledPoint, batch["label"].to_numpy(False).tolist(), map(DenseVector, rows))
 
 
 def _plain(values: Sequence[Any], what: str) -> pa.Array:
