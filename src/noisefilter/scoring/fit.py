@@ -1,20 +1,23 @@
-"""Choose the account of the labels with no more noise than the evidence calls for."""
+"""Choose the account of the labels that has no more noise than the evidence calls for."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from .likelihood import Explanation, Sample, explain, surest_rows_scrambled
+from .census import Census
+from .likelihood import Account, fit_pool, fit_pool_and_rate, scrambled_among_surest
 from .mixups import find_mixups, mixup_matrix
 from .model import NoiseModel
-from .restraint import spare_classes
+from .restraint import restrain, restraint
+from .sample import Opinions, Sample
 
-GAIN = 4.0
+# Separations: 0 when the features say nothing of the true class, 1 when they settle it.
+FAINT, WEAK, FAIR, GOOD, SHARP = 0.06, 0.18, 0.3, 0.55, 0.75
+# Gains in log likelihood, and what each entry of the matrix that was read from the rows costs.
+SOME_GAIN, CLEAR_GAIN = 3.0, 6.0
+COST_OF_ENTRY = 0.25
+# The share of labels taken to be drawn at random, at most, when no noise shows.
 BACKGROUND = 0.03
-SOME_SEPARATION = 0.12
-FAIR_SEPARATION = 0.25
-GOOD_SEPARATION = 0.55
-ROUNDS = 1
 
 
 def fit_noise_model(proba: np.ndarray, label: np.ndarray, weight: np.ndarray) -> NoiseModel:
@@ -22,39 +25,96 @@ def fit_noise_model(proba: np.ndarray, label: np.ndarray, weight: np.ndarray) ->
 
     `weight` says how many rows of the whole table each of these stands for.
     """
-    sample = Sample.draw(proba, label, weight)
-    clean = explain(sample, scrambled=None)
-    uniform = explain(sample, scrambled=surest_rows_scrambled(sample, clean.pool))
-    gain = uniform.log_likelihood - clean.log_likelihood
-    believed = uniform if gain > GAIN and uniform.separation > SOME_SEPARATION else clean
-    first = believed
-    base = uniform if gain > 0 else clean
-    for _ in range(ROUNDS):
-        mixups = find_mixups(proba, label, weight, base)
-        proven = [mixup for mixup in mixups if mixup.proven]
-        for name, chosen, needed in ("a", mixups, GOOD_SEPARATION), ("p", proven, FAIR_SEPARATION):
-            if chosen:
-                mixed = explain(
-                    sample, mixup_matrix(chosen, proba.shape[2]), scrambled=base.scrambled
-                )
-                gain = mixed.log_likelihood - first.log_likelihood
-                if gain > GAIN + len(chosen) / 2 and mixed.separation > needed:
-                    believed = base = mixed
-                    break
-        if believed is first:
-            break
+    opinions = Opinions(proba, label, weight)
+    sample = Sample.draw(opinions)
+    clean = fit_pool(sample)
+    uniform = fit_pool_and_rate(sample, scrambled_among_surest(sample, clean.pool))
 
-    sizes = np.bincount(label, weight, proba.shape[2])
-    if believed is clean:
-        share = min(uniform.scrambled, BACKGROUND)
-        matrix = (1 - share) * np.eye(len(sizes)) + share * sizes / sizes.sum()
-    else:
-        matrix = believed.matrix
-    overlap = believed.separation < (0.5 if believed is clean else 0.2)
-    model = NoiseModel(believed.pool, matrix, 0.0, overlap)
-    score = model.judge(proba, label)[0]
-    spared = spare_classes(matrix, score, label, weight)
-    if not np.allclose(spared, matrix, rtol=1e-3, atol=1e-15):
-        model = replace(model, matrix=spared)
-        score = model.judge(proba, label)[0]
-    return replace(model, noise_rate=float(np.average(score, weights=weight)))
+    if plain := _plain_noise(opinions, sample, clean, uniform):
+        return _finish(opinions, plain, plain.matrix, plain=True)
+    if _gain(uniform, clean) > SOME_GAIN and uniform.separation > FAINT:
+        return _finish(opinions, uniform, uniform.matrix, plain=False)
+    return _finish(opinions, clean, _background(opinions, uniform.scrambled), plain=False)
+
+
+def _plain_noise(
+    opinions: Opinions, sample: Sample, clean: Account, uniform: Account
+) -> Account | None:
+    """The richest account of noise that overlap cannot be mistaken for, if there is one."""
+    simple = uniform if _gain(uniform, clean) > 0 else clean
+    mixed = _with_mixups(opinions, sample, simple)
+    if Census.suits(opinions) and (counted := _by_census(opinions, sample, clean, mixed or simple)):
+        return counted
+    if mixed is None and _is_plain(uniform, _gain(uniform, clean)):
+        return _leaning_to_surest(sample, uniform)
+    return mixed
+
+
+def _gain(account: Account, rival: Account, n_entries: int = 0) -> float:
+    return account.log_likelihood - rival.log_likelihood - COST_OF_ENTRY * n_entries
+
+
+def _is_plain(account: Account, gain: float) -> bool:
+    """Whether the noise stands out from overlap. The weaker the classes, the more that takes."""
+    if account.separation > SHARP:
+        return gain > (SOME_GAIN if account.noise_rate < 0.45 else 2 * CLEAR_GAIN)
+    if account.noise_rate > 0.45:
+        return False
+    # Under a rare class, all rows lie on one plateau: that gains little, but is unmistakable.
+    if account.precision > 0.92 and account.separation > FAIR:
+        return gain > CLEAR_GAIN / 3
+    return gain > CLEAR_GAIN and account.separation > (FAINT if account.precision > 0.7 else WEAK)
+
+
+def _with_mixups(opinions: Opinions, sample: Sample, rival: Account) -> Account | None:
+    """Classes that stand well apart admit every mix-up found, and others only the proven ones."""
+    found = find_mixups(opinions, rival)
+    proven = [mixup for mixup in found if mixup.proven]
+    for mixups, separation in (found, GOOD), (proven, WEAK):
+        if mixups:
+            matrix = mixup_matrix(mixups, opinions.n_classes)
+            mixed = fit_pool_and_rate(sample, rival.scrambled, matrix)
+            if mixed.separation > separation and _is_plain(mixed, _gain(mixed, rival, len(mixups))):
+                return mixed
+    return None
+
+
+def _by_census(
+    opinions: Opinions, sample: Sample, clean: Account, rival: Account
+) -> Account | None:
+    census = Census.take(opinions, clean.pool)
+    if census.noise_between_distinct_classes < 0.04:
+        return None
+    counted = fit_pool(sample, mixups=census.matrix)
+    # A census calls all overlap noise, so the more it finds, the sharper the classes must come out.
+    sharp = counted.noise_rate < 0.52 and counted.separation > max(0.63, counted.noise_rate + 0.22)
+    gain = _gain(counted, rival, 2 * np.count_nonzero(census.counts))
+    return counted if sharp and gain > SOME_GAIN else None
+
+
+def _leaning_to_surest(sample: Sample, uniform: Account) -> Account:
+    """Move the rate towards the error of the surest rows.
+
+    Where classes overlap, the likelihood hardly tells that error from the rate at its peak. Going
+    part of the way finds more wrong labels, for about as many wrong decisions.
+    """
+    halfway = (uniform.scrambled + scrambled_among_surest(sample, uniform.pool)) / 2
+    scrambled = min(halfway, 1.3 * uniform.scrambled)
+    return fit_pool(sample, scrambled) if scrambled > 1.02 * uniform.scrambled else uniform
+
+
+def _background(opinions: Opinions, scrambled: float) -> np.ndarray:
+    """A little noise, for when none shows. In proportion to the classes, it swamps none."""
+    share, sizes = min(scrambled, BACKGROUND), opinions.class_sizes + 1
+    return (1 - share) * np.eye(len(sizes)) + share * sizes / sizes.sum()
+
+
+def _finish(opinions: Opinions, account: Account, matrix: np.ndarray, *, plain: bool) -> NoiseModel:
+    overlap = not plain and account.separation < GOOD
+    model = NoiseModel(account.pool, matrix, account.noise_rate, overlap)
+    score, _ = model.judge(opinions.proba, opinions.label)
+    factor = restraint(opinions, score, matrix, plain)
+    if factor.min() < 1:
+        model = replace(model, matrix=restrain(matrix, factor))
+        score, _ = model.judge(opinions.proba, opinions.label)
+    return replace(model, noise_rate=float(np.average(score, weights=opinions.weight)))

@@ -1,58 +1,35 @@
-"""Maximum likelihood for the pool and a uniform noise rate."""
+"""Maximum likelihood for the pool and a uniform noise rate.
+
+Sums go through `einsum`, because those of a matrix product depend on the number of threads.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
 
-from .model import Pool, evidence_from
+from .model import Pool
+from .sample import Sample
 
-# The least share of labels ever taken to be drawn at random, so that scores always rank rows.
+# Some labels are always taken to be scrambled, so that the scores rank rows on clean data too.
 LEAST_SCRAMBLED = 1e-4
 MOST_SCRAMBLED = 0.9
+# Weak priors, which keep the pool finite where a few rows can be told apart without error.
 TRUST_RIDGE = 0.04
-BIAS_RIDGE = 0.1
-CELLS = 200_000
-# Not a small number: noise planted from the same seed would fall on the very rows drawn here.
-SEED = 0x5C04E_5A3B1E
+BIAS_RIDGE = 0.03
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Few enough rows to go over some dozens of times."""
-
-    evidence: np.ndarray
-    label: np.ndarray
-    weight: np.ndarray  # adds up to the number of unweighted rows that would tell as much
-
-    @classmethod
-    def draw(cls, proba: np.ndarray, label: np.ndarray, weight: np.ndarray) -> "Sample":
-        """Thin the large classes and keep the rare ones whole."""
-        size = np.clip(CELLS // proba.shape[2], 2_000, 25_000)
-        counts = np.bincount(label)
-        chance = np.minimum(1, _cap_for_total(counts, size) / counts[label])
-        rows = np.flatnonzero(np.random.default_rng(SEED).random(len(label)) < chance)
-        weight = weight[rows] / chance[rows]
-        weight *= weight.sum() / np.square(weight).sum()
-        return cls(evidence_from(proba[rows]), label[rows], weight.astype(np.float32))
-
-
-def _cap_for_total(counts: np.ndarray, total: int) -> float:
-    """The cap on each count under which they add up to `total`, or to all there is."""
-    ordered = np.sort(counts)
-    smaller = np.cumsum(ordered) - ordered
-    return float(np.max((total - smaller) / np.arange(len(counts), 0, -1)))
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """One account of the labels: classes are confused by `mixups`, then a share is scrambled."""
+class Account:
+    """How the labels came about: some classes were mixed up, then a share was drawn at random."""
 
     pool: Pool
-    mixups: np.ndarray | None  # P(given | true) before the scrambling; None for no mix-ups
+    mixups: np.ndarray | None  # P(given | true) before the scrambling
     scrambled: float
     log_likelihood: float
     separation: float  # the share of the true classes' variance that the pool explains
+    noise_rate: float
+    precision: float  # the mean score of the rows that score above a half
 
     @property
     def matrix(self) -> np.ndarray:
@@ -61,43 +38,33 @@ class Explanation:
         return (1 - self.scrambled) * mixups + self.scrambled / n_classes
 
 
-def explain(
-    sample: Sample, mixups: np.ndarray | None = None, *, scrambled: float | None
-) -> Explanation:
-    """Fit the pool, and the scrambled share from the given start. None holds it at no noise."""
-    n_learners, n_classes, _ = sample.evidence.shape
-    loss = _Loss(sample, mixups)
-    # Noise flattens the learners' probabilities, so with noise the pool must sharpen them.
-    trust = np.full(n_learners, (1 if scrambled is None else 2 / (1 - scrambled)) / n_learners)
-    start = np.r_[trust, np.zeros(n_classes), scrambled or LEAST_SCRAMBLED]
-    most = LEAST_SCRAMBLED if scrambled is None else MOST_SCRAMBLED
-    bounds = [(0, np.inf)] * n_learners + [(-np.inf, np.inf)] * n_classes
-    bounds.append((LEAST_SCRAMBLED, most))
-    # In these units the loss curves about equally in all directions, which saves steps.
-    unit = np.r_[np.full(n_learners, 3), np.full(n_classes, 2 * n_classes**0.5), 0.5]
-    total = float(sample.weight.sum())
-
-    def scaled_loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = loss(point * unit)
-        return value / total, gradient * unit / total
-
-    best = minimize(
-        scaled_loss,
-        start / unit,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=np.array(bounds) / unit[:, None],
-        options={"maxfun": 40, "ftol": 1e-6},
-    )
-    pool, scrambled = loss.unpack(best.x * unit)
-    return Explanation(pool, mixups, scrambled, -best.fun * total, _separation(sample, pool))
+def fit_pool(
+    sample: Sample, scrambled: float = LEAST_SCRAMBLED, mixups: np.ndarray | None = None
+) -> Account:
+    """Fit the pool to noise that is taken as known: by default, none."""
+    return _Likelihood(sample, mixups).maximise(scrambled, (scrambled, scrambled))
 
 
-class _Loss:
-    """The negative log likelihood of the given labels, with a weak prior, and its gradient."""
+def fit_pool_and_rate(sample: Sample, start: float, mixups: np.ndarray | None = None) -> Account:
+    """Fit the scrambled share too. The likelihood can have several peaks, so the start matters."""
+    return _Likelihood(sample, mixups).maximise(start, (LEAST_SCRAMBLED, MOST_SCRAMBLED))
+
+
+def scrambled_among_surest(sample: Sample, pool: Pool) -> float:
+    """The scrambled share if every error among the surest fifth of the rows were noise."""
+    truth = pool.probabilities(sample.evidence)
+    sureness = truth.max(axis=0)
+    sure = sureness >= np.quantile(sureness, 0.8)
+    missed = sample.at_label(truth) < sureness
+    error = np.average(missed[sure], weights=sample.weight[sure])
+    return float(np.clip(error / (1 - 1 / len(truth)), 0.01, 0.8))
+
+
+class _Likelihood:
+    """The likelihood of the given labels at a point: trusts, then biases, then scrambled share."""
 
     def __init__(self, sample: Sample, mixups: np.ndarray | None) -> None:
-        self.sample = sample
+        self.sample, self.mixups = sample, mixups
         self.n_learners, self.n_classes, _ = sample.evidence.shape
         if mixups is None:
             chance_of_label = np.arange(self.n_classes)[:, None] == sample.label
@@ -105,19 +72,47 @@ class _Loss:
             chance_of_label = mixups.take(sample.label, axis=1)
         self.chance_of_label = chance_of_label.astype(np.float32)
         # Many classes leave few rows for each one's bias.
-        ridges = [TRUST_RIDGE, BIAS_RIDGE * self.n_classes, 0]
-        self.ridge = np.repeat(ridges, [self.n_learners, self.n_classes, 1])
+        self.ridge = self._point(TRUST_RIDGE, BIAS_RIDGE * self.n_classes, 0)
 
-    def unpack(self, point: np.ndarray) -> tuple[Pool, float]:
+    def maximise(self, scrambled: float, limits: tuple[float, float]) -> Account:
+        # In these units the loss curves about equally in all directions, which saves steps.
+        unit = self._point(3, 2 * self.n_classes**0.5, 0.5)
+        n_rows = float(self.sample.weight.sum())
+
+        def mean_loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+            loss, gradient = self._loss(scaled * unit)
+            return loss / n_rows, gradient * unit / n_rows
+
+        lowest = self._point(0, -np.inf, limits[0]) / unit
+        highest = self._point(np.inf, np.inf, limits[1]) / unit
+        # Noise flattens the learners' probabilities, so the pool has to sharpen them.
+        trust = 2 / (1 - scrambled) / self.n_learners
+        best = minimize(
+            mean_loss,
+            self._point(trust, 0, scrambled) / unit,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=np.column_stack([lowest, highest]),
+            options={"maxfun": 40, "ftol": 1e-6},
+        )
+        return self._account(best.x * unit, -best.fun * n_rows)
+
+    def _point(self, trust: float, bias: float, scrambled: float) -> np.ndarray:
+        return np.repeat([trust, bias, scrambled], [self.n_learners, self.n_classes, 1])
+
+    def _unpack(self, point: np.ndarray) -> tuple[Pool, float]:
         return Pool(point[: self.n_learners], point[self.n_learners : -1]), float(point[-1])
 
-    def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        # `einsum`, because the sums of a matrix product depend on the number of threads.
-        pool, scrambled = self.unpack(point)
-        truth = _true_class_probabilities(self.sample, pool)
+    def _scramble(self, chance: np.ndarray, scrambled: float) -> np.ndarray:
+        return (1 - scrambled) * chance + scrambled / self.n_classes
+
+    def _loss(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The negative log likelihood, with a weak prior, and its gradient."""
+        pool, scrambled = self._unpack(point)
+        truth = pool.probabilities(self.sample.evidence)
         unscrambled = np.einsum("kn,kn->n", truth, self.chance_of_label)
-        likelihood = (1 - scrambled) * unscrambled + scrambled / self.n_classes
-        value = -(self.sample.weight * np.log(likelihood)).sum(dtype=np.float64)
+        likelihood = self._scramble(unscrambled, scrambled)
+        loss = -(self.sample.weight * np.log(likelihood)).sum(dtype=np.float64)
 
         pull = self.sample.weight / likelihood
         by_logit = unscrambled - self.chance_of_label
@@ -128,28 +123,27 @@ class _Loss:
             by_logit.sum(axis=1),
             (pull * (unscrambled - 1 / self.n_classes)).sum(),
         ]
-        return value + (self.ridge * point**2).sum() / 2, gradient + self.ridge * point
+        return loss + (self.ridge * point**2).sum() / 2, gradient + self.ridge * point
+
+    def _account(self, point: np.ndarray, log_likelihood: float) -> Account:
+        pool, scrambled = self._unpack(point)
+        truth = pool.probabilities(self.sample.evidence)
+        joint = truth * self._scramble(self.chance_of_label, scrambled)
+        score = 1 - self.sample.at_label(joint) / joint.sum(axis=0)
+        share = self.sample.weight / self.sample.weight.sum(dtype=np.float64)
+        doubted = score > 0.5
+        return Account(
+            pool,
+            self.mixups,
+            scrambled,
+            log_likelihood,
+            separation=_explained_variance(truth, share),
+            noise_rate=np.average(score, weights=share),
+            precision=np.average(score[doubted], weights=share[doubted]) if doubted.any() else 0,
+        )
 
 
-def _true_class_probabilities(sample: Sample, pool: Pool) -> np.ndarray:
-    odds = pool.odds(sample.evidence)
-    odds /= odds.sum(axis=0)
-    return odds
-
-
-def _separation(sample: Sample, pool: Pool) -> float:
-    truth = _true_class_probabilities(sample, pool).astype(np.float64)
-    share = sample.weight / sample.weight.sum(dtype=np.float64)
-    prior = np.einsum("kn,n->k", truth, share)
-    explained = np.einsum("kn,kn,n->", truth, truth, share) - np.square(prior).sum()
-    return float(explained / max(1 - np.square(prior).sum(), 1e-6))
-
-
-def surest_rows_scrambled(sample: Sample, pool: Pool) -> float:
-    """The scrambled share if every error among the surest third of the rows were noise."""
-    truth = _true_class_probabilities(sample, pool)
-    sureness = truth.max(axis=0)
-    sure = sureness >= np.quantile(sureness, 2 / 3)
-    missed = truth[sample.label, np.arange(len(sure))] < sureness
-    error = np.average(missed[sure], weights=sample.weight[sure])
-    return float(np.clip(error / (1 - 1 / len(truth)), 0.01, 0.8))
+def _explained_variance(truth: np.ndarray, share: np.ndarray) -> float:
+    by_chance = np.square(np.einsum("kn,n->k", truth, share)).sum()
+    agreement = (np.einsum("kn,kn->n", truth, truth) * share).sum()
+    return float((agreement - by_chance) / max(1 - by_chance, 1e-4))

@@ -6,19 +6,26 @@ a plateau, whose height is the noise.
 """
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy.special import pdtrc
 
-from .likelihood import Explanation
-from .model import batches, evidence_from
+from .likelihood import Account
+from .model import Pool, batches, evidence_from
+from .sample import Opinions
 
-CAUTION = 4.0
-FLAT = 0.6
-PROVEN = 0.7
-OWN = 0.5
-OWNZ = 1.5
-ALPHA = 0.05
+ArrayOrFloat = np.ndarray | float
+
+# In standard errors. The more caution, the more rows it takes to measure a plateau.
+PLATEAU_CAUTION, CAUTION = 4.0, 2.0
+HIGHEST_PLATEAU = 0.45
+# Two classes whose surest rows hold more of each other's label may simply overlap.
+TWINS = 0.6
+# The most of the source's label among the target's surest rows, if the mix-up runs one way.
+ONE_WAY = 0.1
+# The share among the surest rows over that among the middling ones.
+LEVEL = 0.55
 
 
 @dataclass(frozen=True)
@@ -28,31 +35,16 @@ class Mixup:
     source: int
     target: int
     odds: float  # against the label `source`, beyond what uniform noise accounts for
-    proven: bool  # the plateau is beyond doubt, and the reverse mix-up is far rarer
+    proven: bool  # it is surely level and runs one way, as overlap seldom does
 
 
-def find_mixups(
-    proba: np.ndarray, label: np.ndarray, weight: np.ndarray, uniform: Explanation
-) -> list[Mixup]:
-    """The mix-ups that the surest rows show, on top of the uniform noise."""
-    n_classes = proba.shape[2]
-    table = _Predictions(proba, label, weight, uniform)
-    stray = uniform.scrambled / n_classes
+def find_mixups(opinions: Opinions, uniform: Account) -> list[Mixup]:
+    """The mix-ups that the surest rows show on top of the uniform noise."""
+    table = _Predictions(opinions, uniform.pool)
+    stray = uniform.scrambled / opinions.n_classes
     uniform_odds = stray / (1 - uniform.scrambled + stray)
-    level = min(ALPHA, 0.5 / n_classes)  # so that chance finds under one mix-up a class
-    found = []
-    for source, target in table.frequent_pairs(uniform_odds, level):
-        walk = table.walk(source, target)
-        start = walk.surest(CAUTION)
-        if not start.exceeds(uniform_odds / (1 + uniform_odds), level) or walk.climbs():
-            continue
-        # A class without rows of its own looks like noise on its twin.
-        reverse = table.walk(target, source).surest(OWNZ)
-        if reverse.upper(OWNZ) < OWN:
-            odds = min(start.share, 0.5) / max(1 - start.share, 0.5) - uniform_odds
-            proven = walk.is_level() and reverse.share < start.share / 2
-            found.append(Mixup(source, target, odds, proven))
-    return found
+    candidates = (_examine(table, *pair, uniform_odds) for pair in table.frequent(uniform_odds))
+    return [mixup for mixup in candidates if mixup]
 
 
 def mixup_matrix(mixups: list[Mixup], n_classes: int) -> np.ndarray:
@@ -62,8 +54,23 @@ def mixup_matrix(mixups: list[Mixup], n_classes: int) -> np.ndarray:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def _wilson(share: np.ndarray | float, rows: np.ndarray | float, z: float) -> np.ndarray:
-    """A confidence bound on a share, `z` standard errors off, in Agresti and Coull's form."""
+def _examine(table: "_Predictions", source: int, target: int, uniform_odds: float) -> Mixup | None:
+    walk = table.walk(source, target)
+    plateau = walk.opening(PLATEAU_CAUTION)
+    expected = plateau.rows * uniform_odds / (1 + uniform_odds)
+    if not table.is_surprising(plateau.share * plateau.rows, expected):
+        return None
+    if plateau.share > HIGHEST_PLATEAU or walk.is_tied() or walk.levelness(1.5) < LEVEL:
+        return None
+    reverse = table.walk(target, source).opening(CAUTION).upper_bound(CAUTION)
+    if plateau.share + reverse > TWINS:
+        return None
+    proven = walk.levelness(-1.5) > LEVEL and reverse < min(ONE_WAY, plateau.share)
+    return Mixup(source, target, plateau.share / (1 - plateau.share) - uniform_odds, proven)
+
+
+def _upper_bound(share: ArrayOrFloat, rows: ArrayOrFloat, z: float) -> np.ndarray:
+    """Agresti and Coull's bound on a share, `z` standard errors above it."""
     padded = rows + z * z
     centre = (share * rows + z * z / 2) / padded
     return centre + z * np.sqrt(centre * (1 - centre) / padded)
@@ -73,21 +80,11 @@ def _wilson(share: np.ndarray | float, rows: np.ndarray | float, z: float) -> np
 class _Stretch:
     """Part of a walk: the share of the other label, and the rows that it rests on."""
 
-    share: float
-    rows: float
+    share: float = 0
+    rows: float = 0
 
-    def upper(self, z: float) -> float:
-        return float(_wilson(self.share, self.rows, z))
-
-    def exceeds(self, share: float, level: float) -> bool:
-        return bool(_is_surprising(self.share * self.rows, share * self.rows, level))
-
-
-def _is_surprising(
-    seen: np.ndarray | float, expected: np.ndarray | float, level: float
-) -> np.ndarray:
-    seen = np.rint(seen)
-    return (seen >= 2) & (pdtrc(np.maximum(seen, 1) - 1, expected + 0.1) < level)
+    def upper_bound(self, z: float) -> float:
+        return float(_upper_bound(self.share, self.rows, z))
 
 
 class _Walk:
@@ -99,62 +96,59 @@ class _Walk:
         self.sums = np.zeros((3, len(order) + 1))
         np.cumsum([weight * is_other[order], weight, weight**2], axis=1, out=self.sums[:, 1:])
 
-    def surest(self, z: float) -> _Stretch:
-        """The opening stretch with the lowest upper bound: short where the share climbs."""
+    def opening(self, z: float) -> _Stretch:
+        """The first rows, as many as give the lowest upper bound: few where the share climbs."""
         if not len(self.sureness):
-            return _Stretch(0, 0)
+            return _Stretch()
         other, total, squares = self.sums[:, 1:]
         share, rows = other / total, total**2 / squares
-        end = _wilson(share, rows, z).argmin()
+        end = _upper_bound(share, rows, z).argmin()
         return _Stretch(share[end], rows[end])
 
-    def climbs(self) -> bool:
-        """Whether the share clearly rises, or equal opinions hide whether it does."""
-        tied = self.sureness[0] == self.sureness[len(self.sureness) // 2]
-        return bool(tied or self._flatness(1.5) < FLAT)
+    def is_tied(self) -> bool:
+        """Equal opinions, as from a single tree, look level whatever lies beneath them."""
+        return bool(self.sureness[0] == self.sureness[len(self.sureness) // 2])
 
-    def is_level(self) -> bool:
-        return self._flatness(-1.5) > PROVEN
-
-    def _flatness(self, z: float) -> float:
-        """A bound on the share among the surest rows over that among the middling ones."""
+    def levelness(self, z: float) -> float:
+        """The surest rows' share over the middling ones', moved by `z` standard errors."""
         first, middle = self._between(0, 0.25), self._between(0.25, 0.65)
-        counts = [part.share * part.rows + 0.5 for part in (first, middle)]
-        ratio = (counts[0] / (first.rows + 1)) / (counts[1] / (middle.rows + 1))
-        variance = (1 - first.share) / counts[0] + (1 - middle.share) / counts[1]
+        first_count, middle_count = (part.share * part.rows + 0.5 for part in (first, middle))
+        ratio = (first_count / (first.rows + 1)) / (middle_count / (middle.rows + 1))
+        variance = (1 - first.share) / first_count + (1 - middle.share) / middle_count
         return float(ratio * np.exp(z * np.sqrt(max(variance, 0))))
 
     def _between(self, start: float, end: float) -> _Stretch:
         n_rows = len(self.sureness)
         other, total, squares = self.sums[:, int(end * n_rows)] - self.sums[:, int(start * n_rows)]
-        return _Stretch(other / total, total**2 / squares) if total else _Stretch(0, 0)
+        return _Stretch(other / total, total**2 / squares) if total else _Stretch()
 
 
 class _Predictions:
     """The rows, grouped by predicted class and given label."""
 
-    def __init__(
-        self, proba: np.ndarray, label: np.ndarray, weight: np.ndarray, fit: Explanation
-    ) -> None:
-        self.label, self.weight, self.n_classes = label, weight, proba.shape[2]
-        self.logits = np.hstack(
-            [fit.pool.logits(evidence_from(proba[rows])) for rows in batches(proba)]
-        )
-        cell = self.logits.argmax(axis=0) * self.n_classes + label
+    def __init__(self, opinions: Opinions, pool: Pool) -> None:
+        proba, n_classes = opinions.proba, opinions.n_classes
+        self.label, self.weight = opinions.label, opinions.weight
+        self.logits = np.hstack([pool.logits(evidence_from(proba[at])) for at in batches(proba)])
+        cell = self.logits.argmax(axis=0) * n_classes + self.label
         order = np.argsort(cell, kind="stable")
         cells, starts = np.unique(cell[order], return_index=True)
         groups = zip(cells.tolist(), np.split(order, starts[1:]), strict=True)
-        self.rows = {divmod(cell, self.n_classes): rows for cell, rows in groups}
+        self.rows = {divmod(cell, n_classes): rows for cell, rows in groups}
 
-    def frequent_pairs(self, uniform_odds: float, level: float) -> list[tuple[int, int]]:
+    def is_surprising(self, seen: ArrayOrFloat, expected: ArrayOrFloat) -> np.ndarray:
+        """A Poisson test of a pair's count, which chance passes less than once for each class."""
+        level = min(0.05, 0.5 / len(self.logits))
+        count = np.rint(seen)
+        return (count > 1) & (pdtrc(np.maximum(count - 1, 0), expected + 0.1) < level)
+
+    def frequent(self, uniform_odds: float) -> list[tuple[int, int]]:
         """The (predicted, given) pairs that uniform noise does not account for."""
-        agreeing = [self.weight[self._cell(k, k)].sum() for k in range(self.n_classes)]
+        agreeing = [self.weight[self._cell(k, k)].sum() for k in range(len(self.logits))]
         pairs = [(i, j) for (i, j), rows in self.rows.items() if i != j and len(rows) > 1]
         seen = np.array([len(self.rows[pair]) for pair in pairs])
-        expected = np.array([agreeing[i] / self.weight[self.rows[i, j][0]] for i, j in pairs])
-        return [
-            pairs[at] for at in np.flatnonzero(_is_surprising(seen, expected * uniform_odds, level))
-        ]
+        exposed = np.array([agreeing[i] / self.weight[self.rows[i, j][0]] for i, j in pairs])
+        return list(compress(pairs, self.is_surprising(seen, exposed * uniform_odds)))
 
     def walk(self, source: int, target: int) -> _Walk:
         # In row order, so that the label does not settle ties.

@@ -46,6 +46,11 @@ class Pool:
         # Smaller numbers would turn subnormal, and slow, in the products that follow.
         return np.exp(np.maximum(logits, -50, out=logits), out=logits)
 
+    def probabilities(self, evidence: np.ndarray) -> np.ndarray:
+        odds = self.odds(evidence)
+        odds /= odds.sum(axis=0)
+        return odds
+
 
 @dataclass(frozen=True)
 class NoiseModel:

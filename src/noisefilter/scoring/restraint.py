@@ -1,36 +1,59 @@
-"""Call a class mostly noise only where the noise that swamps it is plain to see.
+"""Limits on how many rows a noise matrix may put in doubt.
 
-A rare class that the learners cannot find looks just like a trickle of noise from the large ones.
+Scaling the chance of a wrong label scales the odds of every score alike, so the factor that meets a
+limit can be read from the scores.
 """
 
 import numpy as np
 
+from .sample import Opinions
+
+MOST_OF_TABLE = 0.02
 # A little under half, since the rows at hand may be a sample of the class.
-MOST_DOUBTED = 0.45
-PLAIN_ROWS = 25
-PLAIN_RATE = 0.03
+MOST_OF_CLASS = 0.45
+# Noise swamps a class only with this many rows, from a class that loses this share of its labels.
+SWAMPING_ROWS, SWAMPING_RATE = 25, 0.03
 
 
-def spare_classes(
-    matrix: np.ndarray, score: np.ndarray, label: np.ndarray, weight: np.ndarray
-) -> np.ndarray:
-    """`matrix` with less noise flowing into each class that `score` would gut on thin evidence."""
-    sizes = np.bincount(label, weight, len(matrix))
-    doubted = np.bincount(label, weight * (score > 0.5), len(matrix))
-    spared = matrix.copy()
-    for target in np.flatnonzero(doubted > MOST_DOUBTED * sizes):
-        inflow = matrix[:, target] * sizes
-        inflow[target] = 0
-        source = inflow.argmax()
-        if doubted[target] < PLAIN_ROWS or 1 - matrix[source, source] < PLAIN_RATE:
-            others = np.arange(len(matrix)) != target
-            spared[others, target] *= _factor_that_spares(score[label == target])
-    # Handing the freed share to the diagonal lowers the other classes' scores too, never raises.
-    spared[np.diag_indices_from(spared)] += 1 - spared.sum(axis=1)
-    return spared
+def restraint(opinions: Opinions, score: np.ndarray, matrix: np.ndarray, plain: bool) -> np.ndarray:
+    """A factor on the noise that flows into each class.
+
+    Noise that is not `plain` may yet be overlap, so it gets few rows. And a rare class that the
+    learners cannot find looks just like a trickle of noise from the large ones, so it keeps most.
+    """
+    label, weight, sizes = opinions.label, opinions.weight, opinions.class_sizes
+    overall = 1.0 if plain else _factor_that_leaves(MOST_OF_TABLE, score, weight)
+    factor = np.full(len(sizes), overall)
+    doubted = np.bincount(label, weight * (score > 0.5), len(sizes))
+    for target in np.flatnonzero(doubted > MOST_OF_CLASS * sizes):
+        if not plain or doubted[target] < SWAMPING_ROWS or _is_trickle(matrix, sizes, target):
+            rows = label == target
+            sparing = _factor_that_leaves(MOST_OF_CLASS, score[rows], weight[rows])
+            factor[target] = min(overall, sparing)
+    return factor
 
 
-def _factor_that_spares(score: np.ndarray) -> float:
-    """The factor on the odds of noise that leaves at most `MOST_DOUBTED` of them above even."""
-    first_kept = np.sort(score)[::-1][int(MOST_DOUBTED * len(score))]
-    return float(0.99 * (1 - first_kept) / first_kept)
+def _is_trickle(matrix: np.ndarray, sizes: np.ndarray, target: int) -> bool:
+    inflow = matrix[:, target] * sizes
+    inflow[target] = 0
+    source = inflow.argmax()
+    return bool(1 - matrix[source, source] < SWAMPING_RATE)
+
+
+def _factor_that_leaves(share: float, score: np.ndarray, weight: np.ndarray) -> float:
+    """The factor on the odds under which at most `share` of the rows score above a half."""
+    doubted = np.flatnonzero(score > 0.5)
+    doubted = doubted[np.argsort(-score[doubted])]
+    beyond = doubted[np.cumsum(weight[doubted]) > share * weight.sum()]
+    if not len(beyond):
+        return 1.0
+    highest = min(score[beyond[0]], 1 - 1e-9)
+    return float(0.99 * (1 - highest) / highest)
+
+
+def restrain(matrix: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """Scale the chance of each wrong label. What that frees goes to the right one."""
+    scaled = matrix * factor
+    np.fill_diagonal(scaled, 0)
+    np.fill_diagonal(scaled, 1 - scaled.sum(axis=1))
+    return scaled

@@ -1,0 +1,52 @@
+"""A whole noise matrix from one count, for tables too small to test each pair of classes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .model import Pool, evidence_from
+from .sample import Opinions
+
+FEWEST_ROWS_A_CLASS, MOST_ROWS_A_CLASS = 30, 300
+SURE_SHARE = 0.6
+PRIOR_ROWS = 3
+# Two classes whose shares of each other's label add up to more may simply overlap.
+TWINS = 0.55
+
+
+@dataclass(frozen=True)
+class Census:
+    """The labels of the surer rows of each predicted class."""
+
+    counts: np.ndarray  # predicted × given
+
+    @staticmethod
+    def suits(opinions: Opinions) -> bool:
+        return FEWEST_ROWS_A_CLASS <= opinions.class_sizes.mean() <= MOST_ROWS_A_CLASS
+
+    @classmethod
+    def take(cls, opinions: Opinions, pool: Pool) -> Self:
+        truth = pool.probabilities(evidence_from(opinions.proba))
+        predicted = truth.argmax(axis=0)
+        counts = np.zeros((len(truth), len(truth)))
+        for source, sureness in enumerate(truth):
+            rows = np.flatnonzero(predicted == source)
+            rows = rows[np.argsort(-sureness[rows], kind="stable")][: round(SURE_SHARE * len(rows))]
+            counts[source] = np.bincount(opinions.label[rows], opinions.weight[rows], len(truth))
+        return cls(counts)
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """Shares of the counts, drawn a little towards uniform noise."""
+        error = 1 - np.trace(self.counts) / self.counts.sum()
+        prior = np.full(self.counts.shape, error / (len(self.counts) - 1))
+        np.fill_diagonal(prior, 1 - error)
+        padded = self.counts + PRIOR_ROWS * prior
+        return padded / padded.sum(axis=1, keepdims=True)
+
+    @property
+    def noise_between_distinct_classes(self) -> float:
+        """The share of the rows that are labelled as a class well apart from their own."""
+        share = (self.counts + 0.5) / (self.counts + self.counts.diagonal()[:, None] + 1)
+        return float(self.counts[share + share.T <= TWINS].sum() / self.counts.sum())
