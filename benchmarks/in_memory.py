@@ -1,0 +1,130 @@
+"""Filters and learners on pandas, against the fastest peers."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import peers
+from generated import Shape, f1, table
+from harness import Comparison, Timing, measure, once
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
+
+import noisefilter as nf
+from noisefilter.encoding.vectors import from_matrix
+
+
+def ours(noise_filter, frame):
+    result = noise_filter.run(frame)
+    len(result.clean)
+    return lambda: nf.evaluate(result).f1
+
+
+def as_arrays(frame):
+    features = frame.drop(columns=["label", "true_label"])
+    text = features.select_dtypes(exclude="number")
+    features = features.assign(**{name: pd.factorize(text[name])[0] for name in text})
+    wrong = (frame.label != frame.true_label).to_numpy()
+    return np.ascontiguousarray(features, float), pd.factorize(frame.label, sort=True)[0], wrong
+
+
+def theirs(find, features, label, wrong):
+    return partial(f1, find(features, label), wrong)
+
+
+def against_fastest(work, noise_filter, frame, finders, target=None, arrays=None):
+    arrays = arrays or as_arrays(frame)
+    mine = measure(partial(ours, noise_filter, frame))
+    timings = {name: measure(partial(theirs, find, *arrays)) for name, find in finders.items()}
+    fastest = min(timings, key=lambda name: timings[name].seconds)
+    return Comparison(work, mine, fastest, timings[fastest], target)
+
+
+def forest(shape, all_features=False, target=3):
+    frame = table(shape)
+    settings = {"max_features": None, "max_samples": None} if all_features else {}
+    noise_filter = nf.HomogeneousFilter(protect_classes=False, **settings)
+    finders = peers.promising_forests(*as_arrays(frame)[:2], all_features)
+    work = f"HME-BD{', all features, full bootstrap' * all_features}, {shape}"
+    yield against_fastest(work, noise_filter, frame, finders, target)
+
+
+def messy_forest(n_rows):
+    frame = table(Shape(n_rows))
+    for name in frame.columns[:8]:
+        frame[name] = "band " + pd.qcut(frame[name], 12, labels=False).astype(str)
+    numbers = frame.columns[8:28]
+    frame[numbers] = frame[numbers].mask(np.random.default_rng(0).random((n_rows, 20)) < 0.1)
+    finders = peers.promising_forests(*as_arrays(frame)[:2], all_features=False)
+    work = f"HME-BD, {n_rows:,} × 28, strings and missing values"
+    yield against_fastest(work, nf.HomogeneousFilter(protect_classes=False), frame, finders)
+
+
+def sparse_words(n_rows):
+    """50 of 2^18 hashed words a row, by Zipf's law; a fifth of them depend on the class."""
+    random = np.random.default_rng(0)
+    true = random.integers(2, size=n_rows)
+    words = random.zipf(1.2, (n_rows, 50)) % 2**17
+    words[:, :10] = (words[:, :10] + 50 + 7 * true[:, None]) % 2**17 + 2**17
+    hashed = random.permutation(2**18).astype(np.int32)[words].ravel()
+    counts = sparse.csr_matrix(
+        (np.ones(words.size), hashed, np.arange(n_rows + 1) * 50), (n_rows, 2**18)
+    )
+    counts.sum_duplicates()
+    label = true ^ (random.random(n_rows) < 0.2)
+    column = pd.arrays.ArrowExtensionArray(from_matrix(counts))
+    frame = pd.DataFrame({"features": column, "label": label, "true_label": true})
+    finders = {
+        "XGBoost": partial(peers.k_fold, peers.forests(100, n_rows, 2**18, False)["XGBoost"])
+    }
+    work = f"HME-BD, {n_rows:,} × 2^18 sparse"
+    noise_filter = nf.HomogeneousFilter(protect_classes=False)
+    yield against_fastest(work, noise_filter, frame, finders, arrays=(counts, label, label != true))
+
+
+def neighbors(shape):
+    noise_filter = nf.NeighborFilter(exact=True, protect_classes=False)
+    finders = {"faiss.knn": peers.faiss_neighbors}
+    yield against_fastest(f"ENN-BD, exact, {shape}", noise_filter, table(shape), finders, 4)
+
+
+def logistic(shape):
+    noise_filter = nf.EnsembleFilter([nf.LogisticRegression()], protect_classes=False)
+    finders = {"scikit-learn": lambda x, y: peers.k_fold(LogisticRegression(), scale(x), y)}
+    yield against_fastest(f"Logistic regression, {shape}", noise_filter, table(shape), finders)
+
+
+def noise_filter(shape):
+    """Quality is the share of right decisions here, since fewer mistakes is the aim."""
+    frame = table(shape)
+    features, label, wrong = as_arrays(frame)
+
+    def mine():
+        result = nf.NoiseFilter().run(frame)
+        len(result.clean)
+        return lambda: np.mean(result.scored.is_noise == wrong)
+
+    def cleanlab():
+        flagged = peers.cleanlab_boosting(features, label)
+        return lambda: np.mean(flagged == wrong)
+
+    work = f"NoiseFilter, {shape} (right decisions)"
+    yield Comparison(work, measure(mine), "cleanlab, boosting", measure(cleanlab), 4)
+
+
+def noise_filter_on_tables(folder):
+    mine, cleanlab = [], []
+    for path in sorted(folder.glob("tables/*.parquet")):
+        frame = nf.add_noise(pd.read_parquet(path), 0.1)
+        mine.append(once(partial(ours, nf.NoiseFilter(), frame)))
+        cleanlab.append(once(partial(theirs, peers.cleanlab_boosting, *as_arrays(frame))))
+    work = f"NoiseFilter, {len(mine)} real tables, 10% noise"
+    yield Comparison(work, total(mine), "cleanlab, boosting", total(cleanlab), 2)
+
+
+def total(timings):
+    seconds, quality, peak = zip(*(vars(timing).values() for timing in timings), strict=True)
+    return Timing(sum(seconds), np.mean(quality), max(peak))
