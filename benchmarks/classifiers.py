@@ -19,7 +19,7 @@ import noisefilter as nf
 
 R_FERNS = """
 library(rFerns)
-read <- function(name) as.data.frame(matrix(readBin(name, "double", file.size(name) / 8), ncol = 29))
+read <- function(f) as.data.frame(matrix(readBin(f, "double", file.size(f) / 8), ncol = 29))
 train <- read("train"); test <- read("test"); x <- train[1:28]; y <- factor(train[[29]])
 seconds <- replicate(3, system.time(model <<- rFerns(x, y, depth = 10, ferns = 100))[["elapsed"]])
 cat(median(seconds), mean(predict(model, test[1:28]) == test[[29]]))

@@ -81,7 +81,7 @@ def once(contender: Contender) -> Timing:
 
 
 class MemoryWatch:
-    """The peak resident MiB of this process, its JVM, its largest Python worker, and all together."""
+    """The peak resident MiB of this process, its JVM, its largest Python worker, and all."""
 
     def __enter__(self) -> MemoryWatch:
         self.peak = dict.fromkeys(["driver", "jvm", "worker", "all"], 0.0)

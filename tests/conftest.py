@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pytest
 
 os.environ["PYSPARK_PYTHON"] = sys.executable
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"  # short jobs never repay more
 
 
 @pytest.fixture(scope="session")
@@ -14,6 +16,7 @@ def spark(tmp_path_factory):
 
     session = (
         SparkSession.builder.master("local[2]")
+        .config("spark.driver.extraJavaOptions", QUICK_JVM)
         .config("spark.ui.enabled", "false")
         .config("spark.ui.showConsoleProgress", "false")
         .config("spark.sql.shuffle.partitions", "4")
@@ -23,6 +26,27 @@ def spark(tmp_path_factory):
     )
     yield session
     session.stop()
+
+
+@pytest.fixture
+def distributed(monkeypatch):
+    """Work on executors even when the data is small enough for the driver."""
+    monkeypatch.setattr("noisefilter.engines.spark.MAX_DRIVER_ROWS", 0)
+
+
+@pytest.fixture(scope="session")
+def spark_submit():
+    """Runs a script in a JVM of its own, and returns what it printed."""
+
+    def submit(*arguments, **environment):
+        environment |= {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+        quick_start = ["--conf", "spark.ui.enabled=false", "--driver-java-options", QUICK_JVM]
+        command = ["spark-submit", *quick_start, *map(str, arguments)]
+        done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout[-3_000:] + done.stderr[-3_000:]
+        return done.stdout
+
+    return submit
 
 
 @pytest.fixture(scope="session")

@@ -112,7 +112,7 @@ def test_ids_are_left_out_unless_they_are_named(make):
 
 
 def test_a_misspelt_column_gets_the_list_of_columns():
-    with pytest.raises(nf.InputError, match="no column 'lable'. The columns are 'x0', 'x1'"):
+    with pytest.raises(nf.InputError, match=r"no column 'lable'\. The columns are 'x0', 'x1'"):
         nf.NoiseFilter().run(blobs(), label="lable")
 
 

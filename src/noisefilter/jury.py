@@ -86,9 +86,9 @@ class Jury:
     def ballots(self, block: Block) -> Iterator[Hearing]:
         for piece in block.pieces(self.panel.piece_rows):
             hearing = self._hear_all_but_deferred(piece)
-            if (place := self.panel.deferred) is not None:
-                if (asked := self._needs_deferred(hearing)).any():
-                    hearing.ballots.proba[asked, place] = self.panel.ask(place, piece[asked])
+            place = self.panel.deferred
+            if place is not None and (asked := self._needs_deferred(hearing)).any():
+                hearing.ballots.proba[asked, place] = self.panel.ask(place, piece[asked])
             yield hearing
 
     def vote(self, hearings: Iterator[Hearing]) -> Verdicts:

@@ -70,11 +70,11 @@ class Result:
         return self._view(
             "scored",
             lambda values: container.annotate(values, Verdict, types),
-            lambda v: (
+            lambda v: [
                 pa.array(v.voted_out),
                 pa.array(v.score, mask=v.label < 0),
                 classes.take(v.suggested),
-            ),
+            ],
         )
 
     @property

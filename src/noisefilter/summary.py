@@ -133,7 +133,8 @@ def summarize(
         notes.append(f"Rows without a label: {n_unlabeled:,}. They trained nothing and were kept.")
     if guarded := [str(count.label) for count in classes if count.protected]:
         notes.append(
-            f"The vote wanted over half of these classes, so the noise score decided: {_listed(guarded)}."
+            "The vote wanted over half of these classes, so the noise score decided: "
+            f"{_listed(guarded)}."
         )
     if not jury.beats_guessing:
         notes.append("The learners did no better than guessing, so the vote means little.")

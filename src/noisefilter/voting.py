@@ -56,7 +56,7 @@ def majority(ballots: Ballots) -> np.ndarray:
 
 def consensus(ballots: Ballots) -> np.ndarray:
     """Noise when all learners are wrong."""
-    return ballots.wrong.all(axis=1)
+    return ballots.wrong.sum(axis=1) == ballots.wrong.shape[1]
 
 
 def at_least(n: int) -> Vote:

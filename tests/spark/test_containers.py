@@ -1,4 +1,6 @@
 import datetime
+import subprocess
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -38,16 +40,18 @@ def as_vectors(spark, data):
     )
 
 
+@pytest.mark.usefixtures("distributed")
 @pytest.mark.parametrize("make", FILTERS.values(), ids=FILTERS)
 def test_every_container_gives_the_verdicts_of_pandas(spark, make):
     data = noisy_blobs(gap=3)
     expected = make().run(data)
-    for container in (as_frame(spark, data, 5), as_points(spark, data)):
+    for container in (as_frame(spark, data, 3), as_points(spark, data)):
         with make().run(container) as result:
             assert_same_verdicts(result, expected)
             assert result.summary.accuracy == expected.summary.accuracy
 
 
+@pytest.mark.usefixtures("distributed")
 def test_data_larger_than_every_sample_gives_the_verdicts_of_pandas(spark, monkeypatch):
     monkeypatch.setattr("noisefilter.training_set.PILOT_ROWS", 500)
     monkeypatch.setattr("noisefilter.training_set.SAMPLE_BYTES", 60_000)
@@ -62,6 +66,7 @@ def test_data_larger_than_every_sample_gives_the_verdicts_of_pandas(spark, monke
         assert result.summary.accuracy["RandomForest"] > 0.75
 
 
+@pytest.mark.usefixtures("distributed")
 def test_an_rdd_gets_its_own_elements_back_in_order(spark):
     data = noisy_blobs().assign(label=lambda frame: frame.label.map({0: "a", 1: "b", 2: None}))
     pairs = [
@@ -104,15 +109,18 @@ def test_groups_work_as_in_pandas(spark):
         assert_same_verdicts(result, expected)
 
 
+@pytest.mark.usefixtures("distributed")
 def test_odd_names_and_types_come_out_as_they_went_in(spark):
     schema = (
-        "`a.b` double, `my col` double, `tick``y` string, `the.label` string, price decimal(30, 8), "
-        "point struct<x: int, y: string>, tags map<string, int>, blob binary, at timestamp, "
+        "`a.b` double, `my col` double, `tick``y` string, `the.label` string, "
+        "price decimal(30, 8), point struct<x: int, y: string>, tags map<string, int>, "
+        "blob binary, at timestamp, "
         "day date, id long, words array<string>, small float, nothing void"
     )
     rows = [
         (
-            x0, x1, "uv"[at % 2], [None, "a", "b"][label], Decimal("123456789012345678901.12345678"),
+            x0, x1, "uv"[at % 2], [None, "a", "b"][label],
+            Decimal("123456789012345678901.12345678"),
             Row(x=at, y=None), {"k": at}, bytearray([at % 256]),
             datetime.datetime(2026, 3, 29, 1, 2, at % 60, 123456), datetime.date(1500, 1, 1),
             None if at % 3 else 2**62 + at % 7, ["w", None], 0.5, None,
@@ -176,9 +184,6 @@ def test_a_spark_connect_frame_is_refused():
 
 
 def test_pandas_needs_no_spark(tmp_path):
-    import subprocess
-    import sys
-
     script = (
         "import sys, noisefilter as nf; assert 'numba' not in sys.modules; import pandas as pd;"
         "nf.NeighborFilter().run(pd.DataFrame({'x': [0.5, 0.2] * 9, 'label': [0, 1] * 9})).clean;"

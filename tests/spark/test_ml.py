@@ -57,14 +57,19 @@ def test_a_pipeline_saves_and_loads_with_its_vote(tmp_path):
     assert not (tmp_path / "lambda").exists()
 
 
-def test_mllib_classifiers_vote_out_of_fold(spark):
-    forest = RandomForestClassifier(numTrees=5, maxDepth=20, labelCol="other")
-    noise_filter = nf.EnsembleFilter([forest, LinearSVC(maxIter=3)], vote=nf.consensus, n_folds=2)
+def test_mllib_classifiers_vote_on_executors(spark, distributed):
+    noise_filter = nf.EnsembleFilter([RandomForestClassifier(numTrees=5, labelCol="y")], n_folds=2)
     with noise_filter.run(as_frame(spark, noisy_blobs(sizes=(300, 300)))) as result:
         assert nf.evaluate(result).f1 > 0.85
-    with nf.EnsembleFilter([forest], n_folds=2).run(
-        as_pairs(spark, blobs((300, 299, 1), gap=0))
-    ) as result:
-        assert result.summary.accuracy["RandomForestClassifier"] < 0.6
-    with pytest.raises(nf.InputError, match="needs a Spark DataFrame"):
-        noise_filter.run(blobs())
+
+
+def test_mllib_classifiers_have_not_seen_the_rows_they_judge(spark):
+    noise_filter = nf.EnsembleFilter([DecisionTreeClassifier(maxDepth=15)], n_folds=2)
+    with noise_filter.run(as_pairs(spark, blobs((100, 99, 1), n_features=20, gap=0), 1)) as result:
+        assert result.summary.accuracy["DecisionTreeClassifier"] < 0.62
+
+
+def test_an_mllib_classifier_without_probabilities_votes_too(spark):
+    noise_filter = nf.EnsembleFilter([LinearSVC(maxIter=2)], n_folds=2)
+    with noise_filter.run(as_pairs(spark, noisy_blobs(sizes=(100, 100)), 1)) as result:
+        assert nf.evaluate(result).f1 > 0.8

@@ -11,6 +11,13 @@ def cached_rdds(spark):
     return set(spark.sparkContext._jsc.getPersistentRDDs().keys())
 
 
+def test_many_thin_partitions_of_an_rdd_are_merged_in_order(spark, distributed):
+    data = noisy_blobs()
+    with QUICK.run(as_pairs(spark, data, 20)) as result:
+        assert result.clean.getNumPartitions() == 1
+        assert_same_verdicts(result, QUICK.run(data))
+
+
 @pytest.mark.parametrize("container", [as_frame, as_pairs])
 def test_twenty_rows_in_64_partitions(spark, container):
     data = noisy_blobs(sizes=(10, 10))
@@ -20,7 +27,7 @@ def test_twenty_rows_in_64_partitions(spark, container):
 
 def test_5000_tiny_partitions_become_a_few(spark):
     def numbers(partitions):
-        rows = spark.range(0, 10_000, 1, partitions)
+        rows = spark.range(0, 12_000, 1, partitions)
         return rows.selectExpr("sin(id) as x", "sin(id) + cos(id * id) > 0 as label")
 
     with QUICK.run(numbers(5_000)) as result, QUICK.run(numbers(2)) as expected:
@@ -41,6 +48,7 @@ def test_partitions_of_one_label_each_cost_no_quality(spark):
         assert nf.evaluate(result).f1 > nf.evaluate(QUICK.run(data)).f1 - 0.05
 
 
+@pytest.mark.usefixtures("distributed")
 def test_an_input_that_changes_at_every_action_is_read_once(spark):
     frame = as_frame(spark, noisy_blobs()).where("reflect('java.lang.Math', 'random') < '0.8'")
     with QUICK.run(frame) as result:
@@ -68,7 +76,9 @@ def test_released_and_failed_runs_leave_nothing_behind(spark, monkeypatch):
         cached_rdds(spark),
         spark.conf.getAll if hasattr(spark.conf, "getAll") else None,
     )
-    for _ in range(50):
+    for run in range(50):
+        if run == 47:  # the last few do all their work on executors
+            monkeypatch.setattr("noisefilter.engines.spark.MAX_DRIVER_ROWS", 0)
         with QUICK.run(mine):
             assert cached_rdds(spark) > before
     with pytest.raises(nf.InputError):

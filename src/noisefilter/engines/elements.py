@@ -76,7 +76,7 @@ def with_label(element: Any, new: Any, keep_true_label: bool) -> Any:
     return changed
 
 
-def noisy_point(label: float, features: Any, true_label: float) -> Any:
+def noisy_point(label: float, features: Any, true_label: Any) -> Any:
     """A `LabeledPoint` that keeps `true_label` when it is pickled."""
     point = _noisy_point_class()(label, features)
     point.true_label = true_label

@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyspark.ml.functions import vector_to_array
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.functions import col
 from pyspark.sql.types import DoubleType, LongType, StructType
 
 from noisefilter.encoding.block import Block
@@ -69,7 +70,7 @@ class MLlibModels(RemotePredictor):
             model.transform(rows.where(rows.fold == k)) for k, model in enumerate(self.by_fold)
         ]
         graded = "probability" in folds[0].columns
-        said = vector_to_array("probability") if graded else "prediction"
+        said = vector_to_array(col("probability")) if graded else "prediction"
         answers = reduce(DataFrame.union, [fold.select("address", "row", said) for fold in folds])
         packed = map_in_arrow(answers, partial(_replies, self.n_classes), PACKED)
         return SparkDataset(

@@ -45,7 +45,7 @@ class PandasFrame(Container):
 
     def annotate(
         self,
-        values: Dataset[tuple[Chunk, Sequence[pa.Array]]],
+        values: Dataset[tuple[Chunk, list[pa.Array]]],
         record: Any,
         types: Sequence[pa.DataType | Hashable],
     ) -> pd.DataFrame:

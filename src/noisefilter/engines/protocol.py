@@ -138,7 +138,7 @@ class Container(ABC):
     @abstractmethod
     def annotate(
         self,
-        values: Dataset[tuple[Chunk, Sequence[pa.Array]]],
+        values: Dataset[tuple[Chunk, list[pa.Array]]],
         record: Any,
         types: Sequence[pa.DataType | Hashable],
     ) -> Any:

@@ -68,11 +68,11 @@ class SparkFrame(SparkContainer):
 
     def annotate(
         self,
-        values: Dataset[tuple[Chunk, Sequence[pa.Array]]],
+        values: Dataset[tuple[Chunk, list[pa.Array]]],
         record: Any,
         types: Sequence[pa.DataType | Hashable],
     ) -> DataFrame:
-        def append(batch: pa.RecordBatch, added: Sequence[pa.Array]) -> list[pa.Array]:
+        def append(batch: pa.RecordBatch, added: list[pa.Array]) -> list[pa.Array]:
             return [*batch.columns, *map(_as_vector_if_list, added)]
 
         fields = zip(record._fields, map(self._spark_type, types), strict=True)

@@ -58,7 +58,7 @@ class SparkRDD(SparkContainer):
 
     def annotate(
         self,
-        values: Dataset[tuple[Chunk, Sequence[pa.Array]]],
+        values: Dataset[tuple[Chunk, list[pa.Array]]],
         record: Any,
         types: Sequence[pa.DataType | Hashable],
     ) -> RDD[Any]:

@@ -146,7 +146,7 @@ def _count(
 
 
 def _smoothed_scores(counts: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """A leaf is given a few made-up rows in the prior's proportions, so an empty one says nothing."""
+    """The made-up rows are in the prior's proportions, so an empty leaf says nothing."""
     scores = counts.astype(np.float32)
     made_up = np.float32(SMOOTHING * len(prior))
     in_leaf = np.einsum("...c->...", scores)[..., None]

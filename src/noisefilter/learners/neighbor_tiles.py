@@ -6,7 +6,7 @@ are measured again in float64, so the result does not depend on how BLAS rounds.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,8 @@ from noisefilter.jit import kernel
 TILE_QUERIES, TILE_REFERENCES = 256, 512
 STRIP = 128
 NOBODY = np.iinfo(np.int64).max
+Tile = tuple[int, int, np.ndarray]
+"""The first query, the first reference, and lower bounds on their squared distances."""
 
 
 @dataclass(frozen=True)
@@ -78,19 +80,21 @@ class Nearest:
 
 def search(queries: Points, references: Points, nearest: Nearest) -> Nearest:
     """Improve `nearest`, in place, with the references."""
-    tiles = _dense_tiles if isinstance(queries.features, np.ndarray) else _sparse_tiles
-    for first_query, first_reference, bounds, *vectors in tiles(
-        queries.features, references.features
-    ):
+    sides = queries.features, references.features
+    if isinstance(queries.features, np.ndarray):
+        tiles = _dense_tiles(*sides)
+    else:  # nothing to measure again
+        tiles, sides = _sparse_tiles(*sides), (np.empty((0, 0), np.float32),) * 2
+    for first_query, first_reference, bounds in tiles:
         _keep_nearest(
-            bounds, first_query, first_reference, *vectors,
+            bounds, first_query, first_reference, *sides,
             queries.party, references.party, references.row, references.label,
             nearest.distance, nearest.row, nearest.label,
         )  # fmt: skip
     return nearest
 
 
-def _dense_tiles(queries: np.ndarray, references: np.ndarray) -> Any:
+def _dense_tiles(queries: np.ndarray, references: np.ndarray) -> Iterator[Tile]:
     """|q - r|² is (q, 1, |q|²) · (-2r, |r|², 1). Shrinking the norms covers float32's error."""
     width = queries.shape[1]
     shrink = np.float32(1 - (width + 8) * 2.0**-22)
@@ -106,19 +110,12 @@ def _dense_tiles(queries: np.ndarray, references: np.ndarray) -> Any:
         for first_reference in range(0, len(right), n_references):
             others = right[first_reference : first_reference + n_references]
             bounds = memory[: len(some) * len(others)].reshape(len(some), len(others))
-            yield (
-                first_query,
-                first_reference,
-                np.matmul(some, others.T, out=bounds),
-                queries,
-                references,
-            )
+            yield first_query, first_reference, np.matmul(some, others.T, out=bounds)
 
 
-def _sparse_tiles(queries: Any, references: Any) -> Any:
+def _sparse_tiles(queries: Any, references: Any) -> Iterator[Tile]:
     """SciPy adds a pair's products in one order, so these are the distances themselves."""
     query_norms, norms = ((side * side).sum(axis=1) for side in (queries, references))
-    nothing = np.empty((0, 0), np.float32)
     for first_reference in range(0, len(norms), 32_768):
         others = slice(first_reference, first_reference + 32_768)
         transposed = (-2 * references[others]).T.tocsr()
@@ -127,7 +124,7 @@ def _sparse_tiles(queries: Any, references: Any) -> Any:
             distances = (queries[some] @ transposed).toarray()
             distances += norms[others]
             distances += query_norms[some, None]
-            yield first_query, first_reference, distances, nothing, nothing
+            yield first_query, first_reference, distances
 
 
 @kernel

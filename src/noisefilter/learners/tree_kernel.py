@@ -7,6 +7,8 @@ Large nodes find the best one in histograms, and small nodes by sorting their ro
 Indices are cast to `uintp` in hot loops, which spares Numba's check for negative ones.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import uintp
@@ -23,90 +25,106 @@ PENDING_FIELDS = 6
 START, STOP, DEPTH, PLACE, N_PRESENT, IS_COUNTED = range(PENDING_FIELDS)
 
 
+class Draws(NamedTuple):
+    bins: Array
+    column_step: int
+    n_bins: Array
+    undrawn: Array
+    """Records whose count is still zero."""
+    counts: Array
+
+
+class Workspace(NamedTuple):
+    records: Array
+    """Two buffers. Rows move from one to the other at each level."""
+    histograms: Array
+    """One, or one for each pending node when siblings are found by subtraction."""
+    sums: Array
+    pending: Array
+    """The stack of nodes that wait to be split."""
+    pending_classes: Array
+    """For each of those: the classes present, and their counts."""
+    by_class: Array
+    features: Array
+    tried: Array
+    sort_scratch: Array
+
+
 @kernel
 def grow(
-    bins: Array, column_step: int, n_bins: Array, undrawn: Array, counts: Array,
-    max_depth: int, min_leaf: int, class_weight: Array, random: int,
-    records: Array, histograms: Array, sums: Array, pending: Array, pending_classes: Array,
-    by_class: Array, features: Array, tried: Array, sort_scratch: Array,
-    nodes: Array, first_entry: Array, entry_class: Array, entry_share: Array,
+    draws: Draws, max_depth: int, min_leaf: int, class_weight: Array, random: int,
+    work: Workspace, tree: tuple[Array, Array, Array, Array],
 ) -> tuple[int, int]:  # fmt: skip
-    """Fill the last four arrays, and return how many nodes and entries they hold."""
-    total, left = by_class[0], by_class[1]
-    offsets, cells = tried[0, :-1], tried[1]
-    n_features, n_tried = len(features), len(offsets)
-    subtracting = len(histograms) > 1
+    """Fill the tree's arrays, and return how many nodes and entries they hold."""
+    bins, column_step, n_bins, undrawn, counts = draws
+    records, histograms, sums, pending, pending_classes, by_class, features, tried, scratch = work
+    nodes, first_entry, entry_class, entry_share = tree
+    total, left, offsets, cells = by_class[0], by_class[1], tried[0, :-1], tried[1]
+    n_tried, subtracting = len(offsets), len(histograms) > 1
     _start_root(undrawn, counts, records[0], total, pending[0], pending_classes[0])
     top, n_nodes, n_entries = 0, 1, 0
 
     while top >= 0:
-        node = pending[top]
+        node, histogram = pending[top], histograms[top * subtracting]
         start, stop, depth, place = node[START], node[STOP], node[DEPTH], node[PLACE]
-        present = pending_classes[top, 0, : node[N_PRESENT]]
         rows, spare = records[depth & 1, start:stop], records[~depth & 1, start:stop]
-        histogram = histograms[top * subtracting]
-        weight = 0
+        present, weight = pending_classes[top, 0, : node[N_PRESENT]], 0
         for at in range(len(present)):
             total[present[at]] = pending_classes[top, 1, at]
             weight += pending_classes[top, 1, at]
 
         # Try features a few at a time, until some of them can split the node.
-        best, threshold, first_tried, counted = -1, -1, -n_tried, False
+        best, threshold, first, counted = -1, -1, -n_tried, False
         may_split = depth < max_depth and len(present) > 1 and weight >= 2 * min_leaf
-        while may_split and best < 0 and first_tried + n_tried < n_features:
-            first_tried = min(first_tried + n_tried, n_features - n_tried)
-            random = _draw_features(
-                features, first_tried, n_bins, column_step, offsets, cells, random
-            )
+        while may_split and best < 0 and first + n_tried < len(features):
+            first = min(first + n_tried, len(features) - n_tried)
+            random = _draw_features(features, first, n_bins, column_step, offsets, cells, random)
             favoured = (random >> 33 & 0x3FFFFFFF) * n_tried >> 30  # it wins ties
             scan_cost = cells[n_tried] * (len(present) + 1)
             counted = sums.shape[1] > 0 and scan_cost < SORT_COST * len(rows) * n_tried
             if counted:
                 if not node[IS_COUNTED]:
-                    _count(bins, rows, offsets, cells, present, total, histogram)
+                    _count(bins, rows, offsets, cells, present, histogram)
                 best, threshold = _best_in_histogram(
                     histogram, cells, favoured, present, total, weight, min_leaf, sums, left
                 )
             else:
                 best, threshold = _best_by_sorting(
                     bins, rows, spare, offsets, favoured, present, total, weight, min_leaf,
-                    sort_scratch, left,
+                    scratch, left,
                 )  # fmt: skip
 
+        first_entry[place] = n_entries
         if best < 0:
             listed = _write_leaf(present, total, class_weight, entry_class, entry_share, n_entries)
             nodes[place] = place << CHILD_SHIFT | listed << COUNT_SHIFT | THRESHOLD_MASK
-            first_entry[place] = n_entries
-            n_entries += listed
-            top -= 1
+            top, n_entries = top - 1, n_entries + listed
             continue
 
-        feature = features[first_tried + best]
-        nodes[place] = n_nodes << CHILD_SHIFT | feature << FEATURE_SHIFT | threshold
-        first_entry[place] = 0
-        last_level = depth + 1 == max_depth
-        middle = (
-            start if last_level else start + _partition(bins, rows, spare, offsets[best], threshold)
-        )
-        left_is_smaller = middle - start < stop - middle
+        nodes[place] = n_nodes << CHILD_SHIFT | features[first + best] << FEATURE_SHIFT | threshold
+        goes_on = depth + 1 < max_depth  # or the children are leaves, and need only their counts
+        n_left = _partition(bins, rows, spare, offsets[best], threshold) if goes_on else 0
+        left_is_smaller = 2 * n_left < len(rows)
+        if subtracted := subtracting and counted and goes_on:
+            smaller = spare[:n_left] if left_is_smaller else spare[n_left:]
+            _count(bins, smaller, offsets, cells, present, histograms[top + 1])
+            for label in present:
+                for cell in range(cells[n_tried]):
+                    histogram[label, cell] -= histograms[top + 1, label, cell]
         for level in range(top + 1, top - 1, -1):  # the larger child overwrites its parent, last
-            is_left = (level > top) == left_is_smaller
-            child = pending[level]
+            child, is_left, middle = (
+                pending[level],
+                (level > top) == left_is_smaller,
+                start + n_left,
+            )
             child[START], child[STOP] = (start, middle) if is_left else (middle, stop)
-            child[DEPTH], child[PLACE] = depth + 1, n_nodes + 1 - is_left
-            child[IS_COUNTED] = subtracting and counted and not last_level
-            if child[IS_COUNTED] and level > top:
-                for label in present:
-                    left[label] = left[label] if is_left else total[label] - left[label]
-                smaller = records[~depth & 1, child[START] : child[STOP]]
-                _count(bins, smaller, offsets, cells, present, left, histograms[level])
-                for label in present:
-                    left[label] = left[label] if is_left else total[label] - left[label]
-                    for cell in range(cells[n_tried]):
-                        histogram[label, cell] -= histograms[level, label, cell]
+            child[DEPTH], child[PLACE], child[IS_COUNTED] = (
+                depth + 1,
+                n_nodes + 1 - is_left,
+                subtracted,
+            )
             child[N_PRESENT] = _list_classes(present, total, left, is_left, pending_classes[level])
-        n_nodes += 2
-        top += 1
+        top, n_nodes = top + 1, n_nodes + 2
     return n_nodes, n_entries
 
 
@@ -150,9 +168,8 @@ def _draw_features(
 
 @step
 def _count(
-    bins: Array, rows: Array, offsets: Array, cells: Array, present: Array, total: Array,
-    histogram: Array,
-) -> None:  # fmt: skip
+    bins: Array, rows: Array, offsets: Array, cells: Array, present: Array, histogram: Array
+) -> None:
     """For each class, feature and bin: the draws in that bin or a lower one."""
     n_tried = len(offsets)
     for label in present:
@@ -174,15 +191,14 @@ def _count(
     for at in range(n_tried & ~3, n_tried):
         offset, first = offsets[at], cells[at]
         for record in rows:
-            cell = uintp(first + bins[uintp((record >> 32) + offset)])
-            histogram[record >> 16 & 0xFFFF, cell] += record & 0xFFFF
+            value = bins[uintp((record >> 32) + offset)]
+            histogram[record >> 16 & 0xFFFF, uintp(first + value)] += record & 0xFFFF
     for label in present:
-        of_class, running = histogram[label], 0
-        for at in range(1, n_tried):
-            of_class[cells[at]] -= total[label]
-        for cell in range(cells[n_tried]):
-            running += of_class[cell]
-            of_class[cell] = running
+        for at in range(n_tried):
+            of_feature, running = histogram[label, cells[at] : cells[at + 1]], 0
+            for cell in range(len(of_feature)):
+                running += of_feature[cell]
+                of_feature[cell] = running
 
 
 @step

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+PINS ?=
+RUN = .ci/with-java $(VENV)/bin
+
+.PHONY: demo test matrix benchmark
+
+demo: $(VENV)/installed
+	$(RUN)/python examples/demo.py
+
+test: $(VENV)/installed
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(RUN)/pytest
+
+# PySpark 3.5 predates pandas 3, and imports distutils, which setuptools supplies.
+matrix: test
+	$(MAKE) pytest VENV=.venv-pandas2 PINS="'pandas<3'"
+	$(MAKE) pytest VENV=.venv-spark3 PINS="'pyspark==3.5.*' 'pandas<3' setuptools"
+
+.PHONY: pytest
+pytest: $(VENV)/installed
+	$(RUN)/pytest
+
+benchmark: $(VENV)/installed
+	$(VENV)/bin/uv pip install --quiet --python $(VENV) --group benchmark
+	$(RUN)/python benchmarks/speed.py $(ARGS)
+
+$(VENV)/installed: pyproject.toml
+	.ci/with-java true
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet uv
+	$(VENV)/bin/uv pip install --quiet --compile-bytecode --python $(VENV) --editable '.[report]' --group test $(PINS)
+	touch $@
