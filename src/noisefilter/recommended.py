@@ -3,7 +3,6 @@
 from noisefilter.filters import EnsembleFilter
 from noisefilter.learners.forest import RandomForest
 from noisefilter.learners.logistic import LogisticRegression
-from noisefilter.learners.neighbors import NearestNeighbors
 from noisefilter.voting import Vote, likely_wrong
 
 MORE_LIKELY_WRONG_THAN_RIGHT = likely_wrong(0.5)
@@ -12,14 +11,14 @@ MORE_LIKELY_WRONG_THAN_RIGHT = likely_wrong(0.5)
 class NoiseFilter(EnsembleFilter):
     """Removes the rows whose label is probably wrong, and keeps those that are merely hard.
 
-    A forest, logistic regression and nearest neighbours feed the noise score. Each is smoothed
-    enough that a few wrong labels do not sway it, and costs time in proportion to the rows.
+    A deep forest and logistic regression feed the noise score. Large leaves and a firm penalty
+    keep them from learning the wrong labels.
     """
 
     def __init__(
         self,
         *,
-        n_trees: int = 50,
+        n_trees: int = 80,
         n_folds: int = 5,
         vote: Vote = MORE_LIKELY_WRONG_THAN_RIGHT,
         seed: int = 0,
@@ -28,7 +27,6 @@ class NoiseFilter(EnsembleFilter):
         learners = [
             RandomForest(n_trees, max_depth=None, max_bins=64, min_samples_leaf=10),
             LogisticRegression(l2=30),
-            NearestNeighbors(10, max_samples=20_000),
         ]
         super().__init__(
             learners, vote=vote, n_folds=n_folds, seed=seed, protect_classes=protect_classes

@@ -13,6 +13,8 @@ SURE_SHARE = 0.6
 PRIOR_ROWS = 3
 # Two classes whose shares of each other's label add up to more may simply overlap.
 TWINS = 0.55
+FEWEST_OWN_ROWS = 3
+LEAST_STRAYED = 0.04
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,9 @@ class Census:
         padded = self.counts + PRIOR_ROWS * prior
         return padded / padded.sum(axis=1, keepdims=True)
 
-    @property
-    def noise_between_distinct_classes(self) -> float:
-        """The share of the rows that are labelled as a class well apart from their own."""
-        share = (self.counts + 0.5) / (self.counts + self.counts.diagonal()[:, None] + 1)
-        return float(self.counts[share + share.T <= TWINS].sum() / self.counts.sum())
+    def is_telling(self) -> bool:
+        """Whether every class has rows of its own, and labels stray to classes well apart."""
+        own = self.counts.diagonal()
+        share = (self.counts + 0.5) / (self.counts + own[:, None] + 1)
+        strayed = self.counts[share + share.T <= TWINS].sum() / self.counts.sum()
+        return bool(own.min() >= FEWEST_OWN_ROWS and strayed > LEAST_STRAYED)

@@ -12,7 +12,7 @@ from .restraint import restrain, restraint
 from .sample import Opinions, Sample
 
 # Separations: 0 when the features say nothing of the true class, 1 when they settle it.
-FAINT, WEAK, FAIR, GOOD, SHARP = 0.06, 0.18, 0.3, 0.55, 0.75
+FAINT, WEAK, GOOD, SHARP = 0.06, 0.18, 0.55, 0.75
 # Gains in log likelihood, and what each entry of the matrix that was read from the rows costs.
 SOME_GAIN, CLEAR_GAIN = 3.0, 6.0
 COST_OF_ENTRY = 0.25
@@ -61,8 +61,8 @@ def _is_plain(account: Account, gain: float) -> bool:
     if account.noise_rate > 0.45:
         return False
     # Under a rare class, all rows lie on one plateau: that gains little, but is unmistakable.
-    if account.precision > 0.92 and account.separation > FAIR:
-        return gain > CLEAR_GAIN / 3
+    if account.precision > 0.9 and account.separation > WEAK:
+        return gain > SOME_GAIN
     return gain > CLEAR_GAIN and account.separation > (FAINT if account.precision > 0.7 else WEAK)
 
 
@@ -83,12 +83,12 @@ def _by_census(
     opinions: Opinions, sample: Sample, clean: Account, rival: Account
 ) -> Account | None:
     census = Census.take(opinions, clean.pool)
-    if census.noise_between_distinct_classes < 0.04:
+    if not census.is_telling():
         return None
     counted = fit_pool(sample, mixups=census.matrix)
     # A census calls all overlap noise, so the more it finds, the sharper the classes must come out.
     sharp = counted.noise_rate < 0.52 and counted.separation > max(0.63, counted.noise_rate + 0.22)
-    gain = _gain(counted, rival, 2 * np.count_nonzero(census.counts))
+    gain = _gain(counted, rival, int(np.count_nonzero(census.counts)))
     return counted if sharp and gain > SOME_GAIN else None
 
 

@@ -12,7 +12,7 @@ MOST_OF_TABLE = 0.02
 # A little under half, since the rows at hand may be a sample of the class.
 MOST_OF_CLASS = 0.45
 # Noise swamps a class only with this many rows, from a class that loses this share of its labels.
-SWAMPING_ROWS, SWAMPING_RATE = 25, 0.03
+SWAMPING_ROWS, SWAMPING_RATE = 25, 0.04
 
 
 def restraint(opinions: Opinions, score: np.ndarray, matrix: np.ndarray, plain: bool) -> np.ndarray:
@@ -25,7 +25,7 @@ def restraint(opinions: Opinions, score: np.ndarray, matrix: np.ndarray, plain: 
     overall = 1.0 if plain else _factor_that_leaves(MOST_OF_TABLE, score, weight)
     factor = np.full(len(sizes), overall)
     doubted = np.bincount(label, weight * (score > 0.5), len(sizes))
-    for target in np.flatnonzero(doubted > MOST_OF_CLASS * sizes):
+    for target in np.flatnonzero(doubted > MOST_OF_CLASS * sizes).tolist():
         if not plain or doubted[target] < SWAMPING_ROWS or _is_trickle(matrix, sizes, target):
             rows = label == target
             sparing = _factor_that_leaves(MOST_OF_CLASS, score[rows], weight[rows])
