@@ -16,6 +16,10 @@ FAINT, WEAK, GOOD, SHARP = 0.06, 0.18, 0.55, 0.75
 # Gains in log likelihood, and what each entry of the matrix that was read from the rows costs.
 SOME_GAIN, CLEAR_GAIN = 3.0, 6.0
 COST_OF_ENTRY = 0.25
+# The most that a rate is raised towards the error of the surest rows, as a factor.
+MOST_LEANING = 1.6
+# A plateau counts by itself with this separation and this many scrambled rows.
+PLATEAU, PLATEAU_ROWS = 0.85, 50
 # The share of labels taken to be drawn at random, at most, when no noise shows.
 BACKGROUND = 0.03
 
@@ -45,9 +49,11 @@ def _plain_noise(
     mixed = _with_mixups(opinions, sample, simple)
     if Census.suits(opinions) and (counted := _by_census(opinions, sample, clean, mixed or simple)):
         return counted
-    if mixed is None and _is_plain(uniform, _gain(uniform, clean)):
+    if mixed:
+        return mixed
+    if _is_plain(uniform, _gain(uniform, clean)):
         return _leaning_to_surest(sample, uniform)
-    return mixed
+    return _one_plateau(opinions, sample, clean)
 
 
 def _gain(account: Account, rival: Account, n_entries: int = 0) -> float:
@@ -99,8 +105,22 @@ def _leaning_to_surest(sample: Sample, uniform: Account) -> Account:
     part of the way finds more wrong labels, for about as many wrong decisions.
     """
     halfway = (uniform.scrambled + scrambled_among_surest(sample, uniform.pool)) / 2
-    scrambled = min(halfway, 1.3 * uniform.scrambled)
+    scrambled = min(halfway, MOST_LEANING * uniform.scrambled)
     return fit_pool(sample, scrambled) if scrambled > 1.02 * uniform.scrambled else uniform
+
+
+def _one_plateau(opinions: Opinions, sample: Sample, clean: Account) -> Account | None:
+    """Uniform noise, where nearly all rows err just as often as the surest.
+
+    Learners that have learnt the noise exactly leave a model of it no likelihood to gain.
+    """
+    scrambled = scrambled_among_surest(sample, clean.pool)
+    # Learners that only ever name a class are equally sure of everything.
+    graded = np.mean(opinions.proba[:1000].max(axis=2) < 1) > 0.5
+    if not graded or scrambled > 0.55 or scrambled * sample.weight.sum() < PLATEAU_ROWS:
+        return None
+    account = fit_pool(sample, scrambled)
+    return account if account.separation > PLATEAU else None
 
 
 def _background(opinions: Opinions, scrambled: float) -> np.ndarray:

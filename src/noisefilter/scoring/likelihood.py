@@ -3,7 +3,7 @@
 Sums go through `einsum`, because those of a matrix product depend on the number of threads.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -14,9 +14,10 @@ from .sample import Sample
 # Some labels are always taken to be scrambled, so that the scores rank rows on clean data too.
 LEAST_SCRAMBLED = 1e-4
 MOST_SCRAMBLED = 0.9
+SUREST = 0.25
 # Weak priors, which keep the pool finite where a few rows can be told apart without error.
 TRUST_RIDGE = 0.04
-BIAS_RIDGE = 0.03
+BIAS_RIDGE = 0.004
 
 
 @dataclass(frozen=True)
@@ -47,17 +48,18 @@ def fit_pool(
 
 def fit_pool_and_rate(sample: Sample, start: float, mixups: np.ndarray | None = None) -> Account:
     """Fit the scrambled share too. The likelihood can have several peaks, so the start matters."""
-    return _Likelihood(sample, mixups).maximise(start, (LEAST_SCRAMBLED, MOST_SCRAMBLED))
+    return _Likelihood(sample, mixups).maximise(max(start, 0.01), (LEAST_SCRAMBLED, MOST_SCRAMBLED))
 
 
 def scrambled_among_surest(sample: Sample, pool: Pool) -> float:
-    """The scrambled share if every error among the surest fifth of the rows were noise."""
-    truth = pool.probabilities(sample.evidence)
+    """The scrambled share if every error among the surest quarter of the rows were noise."""
+    # The biases were fitted to these labels, and would rank first the classes that were lucky.
+    truth = replace(pool, bias=np.zeros_like(pool.bias)).probabilities(sample.evidence)
     sureness = truth.max(axis=0)
-    sure = sureness >= np.quantile(sureness, 0.8)
+    sure = sureness >= np.quantile(sureness, 1 - SUREST)
     missed = sample.at_label(truth) < sureness
     error = np.average(missed[sure], weights=sample.weight[sure])
-    return float(np.clip(error / (1 - 1 / len(truth)), 0.01, 0.8))
+    return float(np.clip(error / (1 - 1 / len(truth)), LEAST_SCRAMBLED, 0.8))
 
 
 class _Likelihood:
@@ -72,12 +74,12 @@ class _Likelihood:
             chance_of_label = mixups.take(sample.label, axis=1)
         self.chance_of_label = chance_of_label.astype(np.float32)
         # Many classes leave few rows for each one's bias.
-        self.ridge = self._point(TRUST_RIDGE, BIAS_RIDGE * self.n_classes, 0)
+        self.ridge = self._point(TRUST_RIDGE, BIAS_RIDGE * self.n_classes**2, 0)
 
     def maximise(self, scrambled: float, limits: tuple[float, float]) -> Account:
-        # In these units the loss curves about equally in all directions, which saves steps.
-        unit = self._point(3, 2 * self.n_classes**0.5, 0.5)
         n_rows = float(self.sample.weight.sum())
+        # In these units the loss curves about equally in all directions, which saves steps.
+        unit = (self._point(1 / 9, 1 / (4 * self.n_classes), 4) + self.ridge / n_rows) ** -0.5
 
         def mean_loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
             loss, gradient = self._loss(scaled * unit)

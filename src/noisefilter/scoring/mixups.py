@@ -6,7 +6,6 @@ a plateau, whose height is the noise.
 """
 
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 from scipy.special import pdtrc
@@ -143,12 +142,14 @@ class _Predictions:
         return (count > 1) & (pdtrc(np.maximum(count - 1, 0), expected + 0.1) < level)
 
     def frequent(self, uniform_odds: float) -> list[tuple[int, int]]:
-        """The (predicted, given) pairs that uniform noise does not account for."""
+        """The commonest (predicted, given) pairs that uniform noise does not account for."""
         agreeing = [self.weight[self._cell(k, k)].sum() for k in range(len(self.logits))]
         pairs = [(i, j) for (i, j), rows in self.rows.items() if i != j and len(rows) > 1]
         seen = np.array([len(self.rows[pair]) for pair in pairs])
         exposed = np.array([agreeing[i] / self.weight[self.rows[i, j][0]] for i, j in pairs])
-        return list(compress(pairs, self.is_surprising(seen, exposed * uniform_odds)))
+        surprising = np.flatnonzero(self.is_surprising(seen, exposed * uniform_odds))
+        commonest = surprising[np.argsort(-seen[surprising], kind="stable")]
+        return [pairs[at] for at in commonest[: max(100, 3 * len(agreeing))]]
 
     def walk(self, source: int, target: int) -> _Walk:
         # In row order, so that the label does not settle ties.
