@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
@@ -19,8 +18,8 @@ from pyspark.sql.types import DoubleType, LongType, StructType
 from noisefilter.encoding.block import Block
 from noisefilter.encoding.vectors import Vectors, from_matrix
 from noisefilter.engines.protocol import Dataset
-from noisefilter.engines.spark import SparkDataset, SparkEngine
-from noisefilter.engines.spark_frame import PACKED, frame_of_batches, map_in_arrow
+from noisefilter.engines.spark import SparkEngine
+from noisefilter.engines.spark_frame import dataset_of, frame_of_batches
 from noisefilter.errors import InputError
 from noisefilter.learners.base import Learner, Predictor, RemotePredictor
 from noisefilter.learners.scaling import Scaler
@@ -72,11 +71,8 @@ class MLlibModels(RemotePredictor):
         graded = "probability" in folds[0].columns
         said = vector_to_array(col("probability")) if graded else "prediction"
         answers = reduce(DataFrame.union, [fold.select("address", "row", said) for fold in folds])
-        packed = map_in_arrow(answers, partial(_replies, self.n_classes), PACKED)
-        return SparkDataset(
-            SparkEngine(rows.sparkSession.sparkContext),
-            packed.rdd.map(lambda row: pickle.loads(row[0])),
-        )
+        engine = SparkEngine(rows.sparkSession.sparkContext)
+        return dataset_of(engine, answers, partial(_replies, self.n_classes))
 
     def combine(self, block: Block, replies: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         proba = np.zeros((len(block), self.n_classes), np.float32)
@@ -103,14 +99,10 @@ def _frame(blocks: Dataset[tuple[int, Block]], scaler: Scaler, n_classes: int) -
     return frame_of_batches(SparkSession.builder.getOrCreate(), blocks.map(to_batch), schema)
 
 
-def _replies(n_classes: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        address, row, said = batch[0].to_numpy(), batch[1].to_numpy(), batch[2]
-        if pa.types.is_floating(said.type):
-            proba = said.to_numpy()[:, None] == np.arange(n_classes)
-        else:
-            proba = Vectors(said).to_dense(n_classes)
-        replies = [
-            (int(to), (row[address == to], proba[address == to])) for to in np.unique(address)
-        ]
-        yield pa.record_batch([[pickle.dumps(replies)]], PACKED.names)
+def _replies(n_classes: int, batch: pa.RecordBatch) -> Iterator[list[tuple[int, Any]]]:
+    address, row, said = batch[0].to_numpy(), batch[1].to_numpy(), batch[2]
+    if pa.types.is_floating(said.type):
+        proba = said.to_numpy()[:, None] == np.arange(n_classes)
+    else:
+        proba = Vectors(said).to_dense(n_classes)
+    yield [(int(to), (row[address == to], proba[address == to])) for to in np.unique(address)]

@@ -90,8 +90,9 @@ class SparkDataset(Dataset[T]):
         return SparkDataset(self.engine, _unbatched(self.rdd).zip(_unbatched(rdd_of(other))))
 
     def cache(self) -> Dataset[T]:
-        # The records are bytes already; the "deserialized" level spares compressing them.
-        rdd = _unbatched(self.rdd).persist(StorageLevel.MEMORY_AND_DISK_DESER)
+        # On the heap, such large arrays would crowd out the file readers and the user's caches.
+        # The system keeps the files in whatever memory is free.
+        rdd = _unbatched(self.rdd).persist(StorageLevel.DISK_ONLY)
         self.engine.held.append(SparkDataset(self.engine, rdd))
         return self.engine.held[-1]
 

@@ -6,12 +6,14 @@ import inspect
 import pickle
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark import RDD
+from pyspark.serializers import CPickleSerializer, NoOpSerializer
 from pyspark.sql import DataFrame, SparkSession, functions
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 from pyspark.sql.types import BinaryType, DataType, StructField, StructType
@@ -31,7 +33,6 @@ from noisefilter.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-PACKED = StructType([StructField("packed", BinaryType())])
 TAKES_TIMEZONE = "timezone" in inspect.signature(to_arrow_type).parameters  # not in PySpark 3.5
 
 
@@ -56,12 +57,12 @@ class SparkFrame(SparkContainer):
         placed = self.frame.selectExpr(
             "struct(*) AS row", "monotonically_increasing_id() AS position"
         )
-        packed = map_in_arrow(placed, _pack, PACKED).rdd
-        if (n_partitions := packed.getNumPartitions()) > 16 * self.engine.cores:
+        packed = dataset_of(self.engine, placed, _pack)
+        if (n_partitions := packed.rdd.getNumPartitions()) > 16 * self.engine.cores:
             # The positions keep the rows' order, whichever partitions Spark puts together.
             few = max(2 * self.engine.cores, min(n_partitions // 256, 16 * self.engine.cores))
-            packed = map_in_arrow(placed.coalesce(few), _pack, PACKED).rdd
-        return SparkDataset(self.engine, packed).map(lambda row: pickle.loads(row[0]))
+            packed = dataset_of(self.engine, placed.coalesce(few), _pack)
+        return packed
 
     def filter(self, masks: Dataset[tuple[Chunk, np.ndarray]]) -> DataFrame:
         return self._rebuild(masks, lambda batch, mask: batch.filter(mask).columns, {})
@@ -133,11 +134,36 @@ class SparkFrame(SparkContainer):
         return frame_of_batches(self.frame.sparkSession, batches, schema)
 
 
+def dataset_of(
+    engine: SparkEngine, frame: DataFrame, convert: Callable[[pa.RecordBatch], Iterable[T]]
+) -> SparkDataset[T]:
+    """The items that `convert` makes of each batch.
+
+    Here and on the way back, bytes cross between DataFrame and RDD inside the JVM, as a
+    `Dataset[Array[Byte]]`. `DataFrame.rdd` would pickle them once more, at twice the cost in all.
+    """
+
+    def pickled(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        spare_modules_from_gc()
+        for item in chain.from_iterable(map(convert, batches)):
+            yield pa.record_batch([[pickle.dumps(item)]], ["packed"])
+
+    packed = _map_in_arrow(frame, pickled, StructType().add("packed", BinaryType()))
+    records = getattr(packed._jdf, "as")(_binary_encoder(frame.sparkSession)).javaRDD()
+    return SparkDataset(engine, RDD(records, engine.context, CPickleSerializer()))
+
+
 def frame_of_batches(
     spark: SparkSession, batches: Dataset[pa.RecordBatch], schema: StructType
 ) -> DataFrame:
-    records = SparkEngine(spark.sparkContext).as_rdd(batches.map(lambda batch: (to_bytes(batch),)))
-    return map_in_arrow(spark.createDataFrame(records, PACKED, verifySchema=False), _unpack, schema)
+    records = SparkEngine(spark.sparkContext).as_rdd(batches.map(to_bytes))
+    raw = records._reserialize(NoOpSerializer())._jrdd.rdd()
+    packed = spark._jsparkSession.createDataset(raw, _binary_encoder(spark)).toDF()
+    return _map_in_arrow(DataFrame(packed, spark), _unpack, schema)
+
+
+def _binary_encoder(spark: Any) -> Any:
+    return spark._jvm.org.apache.spark.sql.Encoders.BINARY()
 
 
 def arrow_type(spark_type: DataType) -> pa.DataType:
@@ -145,22 +171,18 @@ def arrow_type(spark_type: DataType) -> pa.DataType:
     return to_arrow_type(spark_type, **zone)
 
 
-def map_in_arrow(frame: DataFrame, function: Any, schema: StructType) -> DataFrame:
+def _map_in_arrow(frame: DataFrame, function: Any, schema: StructType) -> DataFrame:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=".*pandas")  # no pandas is involved here
         return frame.mapInArrow(function, schema)
 
 
-def _pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    spare_modules_from_gc()
-    for batch in batches:
-        position = batch["position"].to_numpy()
-        rows = pa.RecordBatch.from_struct_array(batch["row"])
-        gaps = np.flatnonzero(np.diff(position) != 1) + 1
-        for start, stop in pairwise([0, *gaps, len(rows)]):
-            for offset, piece in cut(rows[start:stop]):
-                chunk = Chunk.packed(int(position[start + offset]), piece)
-                yield pa.record_batch([[pickle.dumps(chunk)]], ["packed"])
+def _pack(batch: pa.RecordBatch) -> Iterator[Chunk]:
+    position, rows = batch["position"].to_numpy(), pa.RecordBatch.from_struct_array(batch["row"])
+    partition_starts = np.flatnonzero(np.diff(position) != 1) + 1
+    for start, stop in pairwise([0, *partition_starts, len(rows)]):
+        for offset, piece in cut(rows[start:stop]):
+            yield Chunk.packed(int(position[start + offset]), piece)
 
 
 def _unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
