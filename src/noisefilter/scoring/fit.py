@@ -15,7 +15,7 @@ from .sample import Opinions, Sample
 FAINT, WEAK, GOOD, SHARP = 0.06, 0.18, 0.55, 0.75
 # Gains in log likelihood, and what each entry of the matrix that was read from the rows costs.
 SOME_GAIN, CLEAR_GAIN = 3.0, 6.0
-COST_OF_ENTRY = 0.25
+COST_OF_ENTRY, COST_OF_ENTRY_AMID_NOISE = 0.25, 2.0
 # The most that a rate is raised towards the error of the surest rows, as a factor.
 MOST_LEANING = 1.6
 # A plateau counts by itself with this separation and this many scrambled rows.
@@ -45,19 +45,20 @@ def _plain_noise(
     opinions: Opinions, sample: Sample, clean: Account, uniform: Account
 ) -> Account | None:
     """The richest account of noise that overlap cannot be mistaken for, if there is one."""
-    simple = uniform if _gain(uniform, clean) > 0 else clean
-    mixed = _with_mixups(opinions, sample, simple)
-    if Census.suits(opinions) and (counted := _by_census(opinions, sample, clean, mixed or simple)):
-        return counted
-    if mixed:
-        return mixed
-    if _is_plain(uniform, _gain(uniform, clean)):
-        return _leaning_to_surest(sample, uniform)
-    return _one_plateau(opinions, sample, clean)
+    even = _with_uniform_noise(opinions, sample, clean, uniform)
+    likeliest = uniform if _gain(uniform, clean) > 0 else clean
+    # Among uniform noise, some pairs of classes stand out by chance.
+    cost = COST_OF_ENTRY_AMID_NOISE if even else COST_OF_ENTRY
+    mixed = _with_mixups(opinions, sample, even or likeliest, likeliest, cost)
+    richer = _by_census(opinions, sample, clean, mixed or likeliest, cost) or mixed
+    # A few pairs must not win by leaving most of the uniform noise unexplained.
+    if richer and even and richer.noise_rate < 0.7 * even.noise_rate:
+        return even
+    return richer or even
 
 
-def _gain(account: Account, rival: Account, n_entries: int = 0) -> float:
-    return account.log_likelihood - rival.log_likelihood - COST_OF_ENTRY * n_entries
+def _gain(account: Account, rival: Account) -> float:
+    return account.log_likelihood - rival.log_likelihood
 
 
 def _is_plain(account: Account, gain: float) -> bool:
@@ -72,55 +73,61 @@ def _is_plain(account: Account, gain: float) -> bool:
     return gain > CLEAR_GAIN and account.separation > (FAINT if account.precision > 0.7 else WEAK)
 
 
-def _with_mixups(opinions: Opinions, sample: Sample, rival: Account) -> Account | None:
+def _with_mixups(
+    opinions: Opinions, sample: Sample, base: Account, rival: Account, cost: float
+) -> Account | None:
     """Classes that stand well apart admit every mix-up found, and others only the proven ones."""
-    found = find_mixups(opinions, rival)
+    found = find_mixups(opinions, base)
     proven = [mixup for mixup in found if mixup.proven]
     for mixups, separation in (found, GOOD), (proven, WEAK):
         if mixups:
             matrix = mixup_matrix(mixups, opinions.n_classes)
-            mixed = fit_pool_and_rate(sample, rival.scrambled, matrix)
-            if mixed.separation > separation and _is_plain(mixed, _gain(mixed, rival, len(mixups))):
+            mixed = fit_pool_and_rate(sample, base.scrambled, matrix)
+            gain = _gain(mixed, rival) - cost * len(mixups)
+            if mixed.separation > separation and _is_plain(mixed, gain):
                 return mixed
     return None
 
 
 def _by_census(
-    opinions: Opinions, sample: Sample, clean: Account, rival: Account
+    opinions: Opinions, sample: Sample, clean: Account, rival: Account, cost: float
 ) -> Account | None:
+    if not Census.suits(opinions):
+        return None
     census = Census.take(opinions, clean.pool)
     if not census.is_telling():
         return None
     counted = fit_pool(sample, mixups=census.matrix)
     # A census calls all overlap noise, so the more it finds, the sharper the classes must come out.
     sharp = counted.noise_rate < 0.52 and counted.separation > max(0.63, counted.noise_rate + 0.22)
-    gain = _gain(counted, rival, int(np.count_nonzero(census.counts)))
+    gain = _gain(counted, rival) - cost * int(np.count_nonzero(census.counts))
     return counted if sharp and gain > SOME_GAIN else None
 
 
-def _leaning_to_surest(sample: Sample, uniform: Account) -> Account:
-    """Move the rate towards the error of the surest rows.
+def _with_uniform_noise(
+    opinions: Opinions, sample: Sample, clean: Account, uniform: Account
+) -> Account | None:
+    """Settle the rate between the likelihood's peak and the error of the surest rows.
 
-    Where classes overlap, the likelihood hardly tells that error from the rate at its peak. Going
-    part of the way finds more wrong labels, for about as many wrong decisions.
+    The peak comes out low when the learners have learnt the noise, and may then gain nothing. The
+    error comes out high where classes overlap. Erring high finds more for as many wrong decisions.
     """
-    halfway = (uniform.scrambled + scrambled_among_surest(sample, uniform.pool)) / 2
-    scrambled = min(halfway, MOST_LEANING * uniform.scrambled)
-    return fit_pool(sample, scrambled) if scrambled > 1.02 * uniform.scrambled else uniform
+    plain = _is_plain(uniform, _gain(uniform, clean))
+    error = scrambled_among_surest(sample, (uniform if plain else clean).pool)
+    if plain and error < 1.05 * uniform.scrambled:
+        return uniform
+    if _may_be_plateau(opinions, sample, error):
+        plateau = fit_pool(sample, error)
+        if plateau.separation > (SHARP if plain else PLATEAU):
+            return plateau
+    halfway = min((uniform.scrambled + error) / 2, MOST_LEANING * uniform.scrambled)
+    return fit_pool(sample, halfway) if plain else None
 
 
-def _one_plateau(opinions: Opinions, sample: Sample, clean: Account) -> Account | None:
-    """Uniform noise, where nearly all rows err just as often as the surest.
-
-    Learners that have learnt the noise exactly leave a model of it no likelihood to gain.
-    """
-    scrambled = scrambled_among_surest(sample, clean.pool)
+def _may_be_plateau(opinions: Opinions, sample: Sample, scrambled: float) -> bool:
     # Learners that only ever name a class are equally sure of everything.
-    graded = np.mean(opinions.proba[:1000].max(axis=2) < 1) > 0.5
-    if not graded or scrambled > 0.55 or scrambled * sample.weight.sum() < PLATEAU_ROWS:
-        return None
-    account = fit_pool(sample, scrambled)
-    return account if account.separation > PLATEAU else None
+    graded = np.mean(opinions.proba[:: 1 + len(opinions.label) // 500].max(axis=2) < 1) > 0.5
+    return bool(graded and scrambled < 0.55 and scrambled * sample.weight.sum() > PLATEAU_ROWS)
 
 
 def _background(opinions: Opinions, scrambled: float) -> np.ndarray:

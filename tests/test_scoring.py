@@ -1,0 +1,207 @@
+"""The noise model alone, on the probabilities of simulated learners."""
+
+import pickle
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from scipy.special import softmax
+from threadpoolctl import threadpool_limits
+
+from noisefilter.scoring import fit_noise_model
+from noisefilter.scoring.likelihood import _Likelihood
+from noisefilter.scoring.sample import Opinions, Sample
+
+
+class Table(NamedTuple):
+    proba: np.ndarray
+    label: np.ndarray
+    truth: np.ndarray
+
+    @property
+    def wrong(self):
+        return self.label != self.truth
+
+    def fit(self):
+        return fit_noise_model(self.proba, self.label, np.ones(len(self.label)))
+
+    def scores(self):
+        return self.fit().judge(self.proba, self.label)[0]
+
+
+def uniform(n_classes, rate):
+    return np.where(np.eye(n_classes), 1 - rate, rate / (n_classes - 1))
+
+
+def simulate(matrix, distance, n_rows=6_000, prior=None, n_learners=2, error=0.3):
+    """Gaussian classes `distance` apart, and learners that err around the ideal probabilities."""
+    rng, n_classes = np.random.default_rng(7), len(matrix)
+    prior = np.full(n_classes, 1 / n_classes) if prior is None else np.array(prior)
+    truth = rng.choice(n_classes, n_rows, p=prior)
+    label = (rng.random((n_rows, 1)) > matrix.cumsum(axis=1)[truth, :-1]).sum(axis=1)
+    shift = np.broadcast_to(distance, n_classes) / np.sqrt(2)
+    features = rng.normal(size=(n_rows, n_classes)) + np.eye(n_classes)[truth] * shift
+    ideal = softmax(features * shift - shift**2 / 2 + np.log(prior), axis=1) @ matrix
+    errors = error * rng.normal(size=(n_rows, n_learners, n_classes))
+    proba = softmax(np.log(ideal + 1e-12)[:, None] + errors, axis=2)
+    return Table(proba.astype(np.float32), label.astype(np.int32), truth)
+
+
+@pytest.fixture(scope="module")
+def noisy():
+    return simulate(uniform(12, 0.2), distance=5)
+
+
+@pytest.mark.parametrize("n_classes", [2, 5, 40])
+@pytest.mark.parametrize("rate", [0.05, 0.2, 0.35])
+def test_uniform_noise_is_measured_and_found(n_classes, rate):
+    table = simulate(uniform(n_classes, rate), distance=6)
+    model = table.fit()
+    assert model.noise_rate == pytest.approx(rate, rel=0.25)
+    assert np.mean((table.scores() > 0.5) != table.wrong) < rate / 5
+    assert not model.overlap
+
+
+def test_one_sided_noise_shows_in_the_matrix_on_its_side_only():
+    matrix = np.eye(4)
+    matrix[0, :2] = 0.7, 0.3
+    assert simulate(matrix, distance=5).fit().matrix == pytest.approx(matrix, abs=0.05)
+
+
+def test_noise_that_passes_each_class_on_to_the_next_is_found():
+    matrix = 0.75 * np.eye(5) + 0.25 * np.roll(np.eye(5), 1, axis=1)
+    assert simulate(matrix, distance=5).fit().matrix == pytest.approx(matrix, abs=0.06)
+
+
+def test_a_small_table_with_uneven_noise_is_cleaned():
+    matrix = 0.65 * np.eye(6) + 0.35 * np.random.default_rng(1).dirichlet(np.full(6, 0.6), 6)
+    table = simulate(matrix, distance=5, n_rows=500)
+    assert np.mean((table.scores() > 0.5) != table.wrong) < table.wrong.mean() / 4
+
+
+def test_learners_that_have_learnt_the_noise_exactly_still_reveal_it():
+    table = simulate(uniform(2, 0.2), distance=12, error=0)
+    assert np.array_equal(table.scores() > 0.5, table.wrong)
+
+
+def test_scores_are_calibrated():
+    table = simulate(uniform(3, 0.2), distance=3.5, n_rows=30_000)
+    score = table.scores()
+    for low in 0, 0.25, 0.5, 0.75:
+        band = (low <= score) & (score < low + 0.25)
+        assert table.wrong[band].mean() == pytest.approx(score[band].mean(), abs=0.1)
+
+
+@pytest.mark.parametrize("n_rows", [300, 20_000])
+@pytest.mark.parametrize("n_classes", [2, 9])
+@pytest.mark.parametrize("distance", [0, 0.5, 1.5])
+def test_overlap_is_not_taken_for_noise(n_rows, n_classes, distance):
+    table = simulate(np.eye(n_classes), distance, n_rows)
+    assert np.mean(table.scores() > 0.5) <= 0.02
+    assert table.fit().overlap
+
+
+def test_clean_classes_that_stand_apart_show_neither_noise_nor_overlap():
+    model = simulate(np.eye(3), distance=5).fit()
+    assert model.noise_rate < 0.002
+    assert not model.overlap
+
+
+def test_twin_classes_among_distinct_ones_are_not_noise_on_each_other():
+    table = simulate(np.eye(4), distance=[0, 0, 8, 8], prior=[0.3, 0.2, 0.25, 0.25])
+    assert np.mean(table.scores() > 0.5) < 0.01
+
+
+@pytest.mark.parametrize("distance", [0, 1, 2])
+def test_a_clean_rare_class_keeps_most_of_its_rows(distance):
+    table = simulate(np.eye(2), distance, n_rows=20_000, prior=[0.99, 0.01], n_learners=1)
+    assert np.mean(table.scores()[table.label == 1] > 0.5) < 0.5
+
+
+def test_a_rare_class_that_the_learners_never_find_is_spared():
+    table = simulate(np.eye(3), distance=8)
+    table.label[:12] = 3
+    unseen = table._replace(proba=np.pad(table.proba, [(0, 0), (0, 0), (0, 1)]))
+    assert np.mean(unseen.scores()[:12] > 0.5) < 0.5
+
+
+def test_a_rare_class_swamped_by_noise_is_cleaned():
+    table = simulate(uniform(2, 0.2), distance=5, prior=[0.98, 0.02])
+    doubted, rare = table.scores() > 0.5, table.label == 1
+    assert doubted[rare & table.wrong].mean() > 0.95
+    assert doubted[rare & ~table.wrong].mean() < 0.2
+
+
+def test_a_learner_that_knows_nothing_is_ignored(noisy):
+    babble = np.random.default_rng(2).dirichlet(np.ones(12), (len(noisy.label), 1))
+    joined = noisy._replace(proba=np.concatenate([noisy.proba, babble], axis=1, dtype=np.float32))
+    assert np.mean((joined.scores() > 0.5) != (noisy.scores() > 0.5)) < 0.003
+
+
+def test_bare_predictions_of_weak_classes_are_not_taken_for_a_plateau():
+    table = simulate(np.eye(2), distance=1.5, n_learners=1)
+    assert np.mean(table._replace(proba=table.proba.round()).scores() > 0.5) <= 0.02
+
+
+def test_weights_undo_a_sample_that_favours_a_class():
+    matrix = np.array([[0.8, 0.2], [0, 1]])
+    table = simulate(matrix, distance=6, n_rows=40_000, prior=[0.9, 0.1])
+    kept = (table.label == 1) | (np.arange(40_000) % 5 == 0)
+    model = fit_noise_model(
+        table.proba[kept], table.label[kept], np.where(table.label, 1, 5.0)[kept]
+    )
+    assert model.noise_rate == pytest.approx(0.18, abs=0.02)
+
+
+def test_a_thousand_classes_work():
+    table = simulate(uniform(1_000, 0.2), distance=9, n_rows=10_000, n_learners=1)
+    assert np.mean((table.scores() > 0.5) != table.wrong) < 0.02
+
+
+@pytest.mark.parametrize("label", [[0, 1], [0, 0, 0, 2], [1] * 50 + [0]])
+@pytest.mark.parametrize("opinion", [[1, 0, 0], [1 / 3] * 3])
+def test_a_few_rows_and_learners_without_opinions_put_nothing_in_doubt(label, opinion):
+    label = np.array(label, np.int32)
+    table = Table(np.tile(np.float32(opinion), (len(label), 1, 1)), label, label)
+    assert (table.scores() < 0.5).all()
+    assert table.fit().matrix.sum(axis=1) == pytest.approx(1)
+
+
+def test_wrong_labels_get_the_true_class_as_their_suggestion(noisy):
+    _, suggested = noisy.fit().judge(noisy.proba, noisy.label)
+    assert np.mean(suggested[noisy.wrong] == noisy.truth[noisy.wrong]) > 0.9
+
+
+def test_the_suggestion_is_the_given_label_where_the_learners_hardly_prefer_another(noisy):
+    proba = np.float32([[[0.5, 0.45] + [0.005] * 10] * 2])
+    assert noisy.fit().judge(proba, np.int32([1]))[1] == [1]
+
+
+def test_unlabelled_rows_get_a_suggestion_and_no_score(noisy):
+    score, suggested = noisy.fit().judge(noisy.proba, np.full_like(noisy.label, -1))
+    assert np.isnan(score).all()
+    assert np.mean(suggested == noisy.truth) > 0.9
+
+
+@pytest.mark.parametrize("size", [1, 3, 17])
+def test_a_rows_score_does_not_depend_on_the_rows_beside_it(noisy, size):
+    model = noisy.fit()
+    pieces = [slice(start, start + size) for start in range(0, 255, size)]
+    apart = np.concatenate([model.judge(noisy.proba[at], noisy.label[at])[0] for at in pieces])
+    assert np.array_equal(apart, model.judge(noisy.proba, noisy.label)[0][:255])
+
+
+def test_the_model_is_the_same_on_one_thread_and_after_pickling(noisy):
+    with threadpool_limits(1):
+        model = pickle.loads(pickle.dumps(noisy.fit()))
+    assert np.array_equal(model.judge(noisy.proba, noisy.label)[0], noisy.scores())
+
+
+def test_the_gradient_of_the_likelihood_matches_finite_differences():
+    table = simulate(uniform(3, 0.2), distance=3, n_rows=200)
+    sample = Sample.draw(Opinions(table.proba, table.label, 1.0 + table.label))
+    loss = _Likelihood(sample, uniform(3, 0.1))._loss
+    point = np.array([0.5, 1.5, 0.3, -0.2, 0.1, 0.25])
+    numeric = approx_fprime(point, lambda at: loss(at)[0], 1e-3)
+    assert loss(point)[1] == pytest.approx(numeric, rel=0.02, abs=0.1)
