@@ -61,12 +61,18 @@ def _gain(account: Account, rival: Account) -> float:
     return account.log_likelihood - rival.log_likelihood
 
 
+def _surcharge(account: Account) -> float:
+    """Heavy noise is costly to claim by mistake, so short of a plateau it must gain more."""
+    return 0 if account.separation > PLATEAU else 80 * max(account.noise_rate - 0.25, 0)
+
+
 def _is_plain(account: Account, gain: float) -> bool:
     """Whether the noise stands out from overlap. The weaker the classes, the more that takes."""
-    if account.separation > SHARP:
-        return gain > (SOME_GAIN if account.noise_rate < 0.45 else 2 * CLEAR_GAIN)
+    gain -= _surcharge(account)
     if account.noise_rate > 0.45:
-        return False
+        return account.separation > SHARP and gain > 2 * CLEAR_GAIN
+    if account.separation > SHARP:
+        return gain > SOME_GAIN
     # Under a rare class, all rows lie on one plateau: that gains little, but is unmistakable.
     if account.precision > 0.9 and account.separation > WEAK:
         return gain > SOME_GAIN
@@ -101,7 +107,7 @@ def _by_census(
     # A census calls all overlap noise, so the more it finds, the sharper the classes must come out.
     sharp = counted.noise_rate < 0.52 and counted.separation > max(0.63, counted.noise_rate + 0.22)
     gain = _gain(counted, rival) - cost * int(np.count_nonzero(census.counts))
-    return counted if sharp and gain > SOME_GAIN else None
+    return counted if sharp and gain > SOME_GAIN + _surcharge(counted) else None
 
 
 def _with_uniform_noise(
