@@ -43,7 +43,10 @@ def spark_submit():
         quick_start = ["--conf", "spark.ui.enabled=false", "--driver-java-options", QUICK_JVM]
         command = ["spark-submit", *quick_start, *map(str, arguments)]
         done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout[-3_000:] + done.stderr[-3_000:]
+        if done.returncode:
+            pytest.fail(
+                f"{done.stdout[:3_000]}\n...\n{done.stdout[-3_000:]}\n{done.stderr[-1_000:]}"
+            )
         return done.stdout
 
     return submit

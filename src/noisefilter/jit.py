@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,6 +18,7 @@ def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and keep the machine code on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError, OSError):  # nowhere to write, as with a read-only home
+        FunctionCache(function)._impl.locator.ensure_cache_path()  # for a zip, Numba does not look
         compiled.enable_caching()
     return cast(Function, compiled)
 

@@ -55,9 +55,9 @@ class TrainingSet:
     def of(cls, rows: NumberedRows, n_folds: int | None, seed: int) -> TrainingSet:
         engine, roles = rows.engine, rows.roles
         classes, counts = rows.survey.classes(roles)
-        _check_enough(rows, n_folds)
         row_encoder = RowEncoder(roles, classes, rows.survey.listed_groups(), n_folds or 1, seed)
         planned = FeatureEncoder.planned(roles, rows.survey, rows.n_rows)
+        _check_enough(rows, n_folds)
         rates = quotas(counts, _pilot_rows(planned, rows)) / counts
         with engine.stage("sampling the features"):
             drawn = rows.chunks.map(partial(_draw_pilot, row_encoder, planned, rates)).collect()

@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 from pyspark.ml import Pipeline
 from pyspark.sql import SparkSession
-from sklearn.naive_bayes import GaussianNB
+from sklearn.base import BaseEstimator
 from threadpoolctl import threadpool_info
 
 import noisefilter as nf
@@ -38,8 +38,13 @@ def search_or_die(*arguments):
     return neighbor_shards._search_shard(*arguments)
 
 
-class ScriptsOwnLearner(GaussianNB):
-    pass
+class ScriptsOwnLearner(BaseEstimator):
+    def fit(self, features, label):
+        self.means = np.array([features[label == k].mean(axis=0) for k in (0, 1)])
+        return self
+
+    def predict(self, features):
+        return ((features[:, None] - self.means) ** 2).sum(axis=2).argmin(axis=1)
 
 
 def scripts_own_vote(ballots):

@@ -1,6 +1,7 @@
 import datetime
 import subprocess
 import sys
+from collections import namedtuple
 from decimal import Decimal
 
 import numpy as np
@@ -98,6 +99,16 @@ def test_noise_is_planted_and_evaluated_as_in_pandas(spark, container):
             getattr(row, "label", None) if container is not as_pairs else row[0] for row in mended
         ] == list(expected.relabeled.label)
         assert [row.true_label for row in mended] == list(expected.relabeled.true_label)
+
+
+def test_elements_of_a_class_defined_on_the_spot_come_back_as_such(spark):
+    Case = namedtuple("Case", "features label note")
+    data = noisy_blobs()
+    cases = [Case(tuple(row), y, "kept") for row, y in zip(matrix(data), data.label, strict=True)]
+    with QUICK.run(spark.sparkContext.parallelize(cases, 2)) as result:
+        mended = result.relabeled.collect()
+    assert [case.label for case in mended] == list(QUICK.run(data).relabeled.label)
+    assert {case.note for case in mended} == {"kept"}
 
 
 def test_groups_work_as_in_pandas(spark):

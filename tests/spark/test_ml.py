@@ -71,5 +71,5 @@ def test_mllib_classifiers_have_not_seen_the_rows_they_judge(spark):
 
 def test_an_mllib_classifier_without_probabilities_votes_too(spark):
     noise_filter = nf.EnsembleFilter([LinearSVC(maxIter=2)], n_folds=2)
-    with noise_filter.run(as_pairs(spark, noisy_blobs(sizes=(100, 100)), 1)) as result:
+    with noise_filter.run(as_frame(spark, noisy_blobs(sizes=(100, 100)), 1)) as result:
         assert nf.evaluate(result).f1 > 0.8

@@ -111,7 +111,7 @@ def class_numbers(column: pa.Array, classes: pa.Array) -> np.ndarray:
     labels = known_labels(column).cast(classes.type)
     if pa.types.is_floating(classes.type):
         labels, classes = pc.add(labels, 0.0), pc.add(classes, 0.0)  # -0.0 becomes 0.0
-    return pc.index_in(labels, classes).fill_null(-1).to_numpy()
+    return pc.index_in(labels, classes).fill_null(-1).to_numpy(False, writable=True)
 
 
 def group_keys(batch: pa.RecordBatch, roles: Roles) -> np.ndarray:

@@ -14,7 +14,8 @@ from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, cast
 
-from pyspark import RDD, Broadcast, SparkContext, StorageLevel
+import numpy as np
+from pyspark import RDD, Broadcast, SparkContext, StorageLevel, cloudpickle
 from pyspark.serializers import CPickleSerializer
 
 from noisefilter.engines.chunk import CHANGED, Chunk
@@ -38,7 +39,7 @@ class SparkEngine(Engine):
         return SparkDataset(self, self.context.parallelize(items, len(items)))
 
     def share(self, value: T) -> Shared[T]:
-        broadcast = self.context.broadcast(value)
+        broadcast = self.context.broadcast(cast(T, _Cloudpickled(value)))
         broadcast._value = value  # or the driver would unpickle a second copy for its own use
         self.held.append(broadcast)
         return broadcast
@@ -163,6 +164,22 @@ class SparkContainer(Container):
         return self.engine, SparkDataset(self.engine, rdd_of(ranges).flatMap(_by_position)).cache()
 
 
+class _Cloudpickled:
+    """Unpickles as its value. A bare broadcast could not carry a class from the user's script."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __reduce__(self) -> Any:
+        arrays: list[pickle.PickleBuffer] = []  # kept apart, so that they are not copied
+        skeleton = cloudpickle.dumps(self.value, 5, arrays.append)
+        return _unpickle, (skeleton, [np.frombuffer(array.raw(), np.uint8) for array in arrays])
+
+
+def _unpickle(skeleton: bytes, arrays: list[Any]) -> Any:
+    return pickle.loads(skeleton, buffers=arrays)
+
+
 def _by_position(chunks: list[Chunk]) -> list[Chunk]:
     return sorted(chunks, key=attrgetter("position"))
 
@@ -194,7 +211,7 @@ def _unbatched(rdd: RDD[T]) -> RDD[T]:
 
 def _fragment(sender: int, messages: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
     for serial, (group, message) in enumerate(messages):
-        pickled = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+        pickled = pickle.dumps(message, 5)
         for start in range(0, len(pickled), FRAGMENT_BYTES):
             yield int(group), ((sender, serial), start, pickled[start : start + FRAGMENT_BYTES])
 

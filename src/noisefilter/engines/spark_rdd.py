@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark import RDD
+from pyspark import RDD, cloudpickle
 
 from noisefilter.encoding.columns import TRUE_LABEL
 from noisefilter.encoding.vectors import VECTOR, Vectors, from_matrix, from_objects
@@ -110,13 +110,13 @@ def _pack(
     spare_modules_from_gc()
     elements = iter(elements)
     for serial, first in enumerate(elements):
-        n_rows = min(MAX_ROWS, MAX_BYTES // (2 * len(pickle.dumps(first))))
+        n_rows = min(MAX_ROWS, MAX_BYTES // (2 * len(cloudpickle.dumps(first))))
         run = list(chain([first], islice(elements, max(n_rows - 1, 0))))
         if dense := dense_points(run):  # pickling these would cost more than all the rest
             labels, vectors, pickled = dense[0], from_matrix(dense[1]), b""
         else:
             labels, features = zip(*(label_and_features(one, labelled) for one in run), strict=True)
-            vectors, pickled = from_objects(features, "features"), pickle.dumps(run, 5)
+            vectors, pickled = from_objects(features, "features"), cloudpickle.dumps(run)
         columns = {"features": vectors, "label": _plain(labels, "label")}
         if group_of:
             columns["group"] = _plain(list(map(group_of, run)), "group")
