@@ -7,7 +7,13 @@ from tables import assert_same_verdicts, blobs, noisy_blobs, probabilities
 import noisefilter as nf
 from noisefilter.engines import pandas_frame
 from noisefilter.learners import neighbor_shards, neighbors
-from noisefilter.learners.neighbor_tiles import Nearest, Points, search
+from noisefilter.learners.neighbor_tiles import (
+    Nearest,
+    Points,
+    search,
+    search_among,
+    worth_searching,
+)
 
 
 @pytest.fixture
@@ -42,6 +48,12 @@ def test_the_tile_search_matches_sorting_all_distances(seed):
         search(points, half, Nearest.none(n_rows, k)) for half in (points[:500], points[500:])
     )
     assert (Nearest.merge(*halves).label == expected).all()
+    needed = points[np.flatnonzero(worth_searching(points, k))]
+    assert (search(points, needed, Nearest.none(n_rows, k)).row == expected).all()
+    assert width != 2 or len(needed) == 9 * 2 * k
+    if not is_sparse:
+        shares = (search_among(points, k, share, 2) for share in range(2))
+        assert (Nearest.merge(*shares).row == expected).all()
 
 
 def test_distances_are_standardised_unless_asked_otherwise():

@@ -19,7 +19,7 @@ from noisefilter.encoding.block import Block
 from noisefilter.engines.protocol import Dataset, Engine, Shared
 from noisefilter.learners.base import RemotePredictor
 from noisefilter.learners.neighbor_cells import ROWS_A_CENTRE, Cells
-from noisefilter.learners.neighbor_tiles import Nearest, Points, search
+from noisefilter.learners.neighbor_tiles import Nearest, Points, search, worth_searching
 from noisefilter.learners.neighbors import NeighborVote
 from noisefilter.randomness import uniform
 from noisefilter.training_set import TrainingSet
@@ -150,7 +150,8 @@ def _place(shared: Shared[tuple[NeighborVote, Cells]], block: Block) -> Placed:
 def _cells_of_nearest(queries: Shared[Points], k: int, parts: Iterator[Placed]) -> Nearest:
     nearest = Nearest.none(len(queries.value), k)
     for points, cell in parts:
-        search(queries.value, replace(points, label=cell), nearest)
+        kept = np.flatnonzero(worth_searching(points, k))
+        search(queries.value, replace(points, label=cell)[kept], nearest)
     return nearest
 
 
@@ -182,12 +183,13 @@ def _search_shard(
     references = Points.concatenate([part.points for part in held])
     cell = np.concatenate([part.cell for part in held]) - cells.start
     # Shuffled within a cell, or in a sorted file each row would be nearer than the one before.
-    by_cell = np.argsort(cell + uniform(references.row, 0, "search order") / 2)
+    kept = np.flatnonzero(worth_searching(references, k))
+    by_cell = kept[np.argsort(cell[kept] + uniform(references.row[kept], 0, "search order") / 2)]
     queries = Points.concatenate([part.queries for part in asking])
     probes = np.concatenate([part.probes for part in asking]).T.copy()
 
     nearest = Nearest.none(len(queries), k)
-    for at, rows in enumerate(np.split(by_cell, np.cumsum(np.bincount(cell))[:-1])):
+    for at, rows in enumerate(np.split(by_cell, np.cumsum(np.bincount(cell[kept]))[:-1])):
         probing = np.flatnonzero(probes[at // 8] & (128 >> at % 8) != 0)
         if len(rows) and len(probing):
             nearest[probing] = search(queries[probing], references[rows], nearest[probing])

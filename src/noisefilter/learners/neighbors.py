@@ -12,13 +12,20 @@ import numpy as np
 from noisefilter.encoding.block import Block
 from noisefilter.errors import InputError, check_count
 from noisefilter.learners.base import Learner, Predictor, normalized
-from noisefilter.learners.neighbor_tiles import Nearest, Points, search
+from noisefilter.learners.neighbor_tiles import (
+    Nearest,
+    Points,
+    search,
+    search_among,
+    worth_searching,
+)
 from noisefilter.learners.scaling import Scaler
-from noisefilter.training_set import TrainingSet
+from noisefilter.training_set import SAMPLE_BYTES, TrainingSet
 
 MAX_EXACT_ROWS = 200_000
 """Above this, the search is by cells unless `exact` is set."""
 MAX_BROADCAST_BYTES = 32 << 20
+MAX_SEARCHED_NEIGHBORS = 2_000_000
 MAX_ANSWERS_TRIED = 64
 FEWEST_GRADED_NEIGHBORS = 5
 
@@ -59,6 +66,33 @@ class NeighborModel(NeighborVote, Predictor):
 
 
 @dataclass(frozen=True)
+class SearchedNeighbors(Predictor):
+    """All labelled rows, searched among themselves beforehand with half of the products."""
+
+    model: NeighborModel
+    labels: np.ndarray
+    """Rows × neighbours."""
+
+    @classmethod
+    def of(cls, model: NeighborModel, data: TrainingSet) -> SearchedNeighbors:
+        engine, k = data.engine, model.n_neighbors
+        points = engine.share(model.references)
+        n_shares = max(min(engine.cores, SAMPLE_BYTES // (20 * k * data.n_labelled)), 1)
+        shares = engine.spread(range(n_shares))
+        nearest = shares.map(lambda share: search_among(points.value, k, share, n_shares))
+        labels = np.full((data.n_rows, k), -1, np.int16)
+        labels[model.references.row] = nearest.reduce(Nearest.merge).label
+        engine.release(points)
+        return cls(model, labels)
+
+    def predict(self, block: Block) -> np.ndarray:
+        proba = self.model.probabilities(self.labels[block.row])
+        if (unlabelled := block.label < 0).any():
+            proba[unlabelled] = self.model.predict(block[unlabelled])
+        return proba
+
+
+@dataclass(frozen=True)
 class NearestNeighbors(Learner):
     """The classes of the nearest rows, by Euclidean distance.
 
@@ -90,7 +124,11 @@ class NearestNeighbors(Learner):
         row_bytes = vote.scaler.row_bytes(data.pilot.features)
         small = data.n_labelled <= min(MAX_EXACT_ROWS, MAX_BROADCAST_BYTES / row_bytes)
         if small or self.max_samples:
-            return self._gather(data, vote)
+            model = self._gather(data, vote)
+            all_pairs = data.n_folds is None and len(model.references) == data.n_labelled
+            fits = data.n_rows * self.n_neighbors <= MAX_SEARCHED_NEIGHBORS
+            at_once = all_pairs and fits and not data.encoder.sparse
+            return SearchedNeighbors.of(model, data) if at_once else model
 
         from noisefilter.learners.neighbor_shards import ShardedNeighbors
 
@@ -117,4 +155,7 @@ class NearestNeighbors(Learner):
         sample = data.sample(scaler, n_rows, scaler.row_bytes(data.pilot.features))
         # In a file sorted by some feature, each row would be nearer than the one before it.
         references = Points.of(sample.block[np.argsort(sample.block.unit, kind="stable")], by_fold)
+        needed = np.flatnonzero(worth_searching(references, self.n_neighbors))
+        if len(needed) < len(references) / 2:
+            references = references[needed]
         return NeighborModel(scaler, self.n_neighbors, by_fold, sample.class_weight, references)
