@@ -44,7 +44,8 @@ def accuracies(numbers, label, test_numbers, test_label):
     classifiers = [
         DecisionTreeClassifier(random_state=0),
         make_pipeline(StandardScaler(), KNeighborsClassifier(1)),
-        boosting(label),
+        # Unpenalised, it diverges on classes of a few rows, which would drown the filters' effect.
+        boosting(label).set_params(l2_regularization=1),
     ]
     return [100 * c.fit(numbers, label).score(test_numbers, test_label) for c in classifiers]
 
