@@ -1,5 +1,6 @@
 """A pandas DataFrame: no JVM, and the index and order are kept."""
 
+import warnings
 from collections.abc import Hashable, Sequence
 from operator import itemgetter
 from typing import Any
@@ -54,7 +55,7 @@ class PandasFrame(Container):
             name: self._to_pandas([piece[at] for piece in pieces], kind)
             for at, (name, kind) in enumerate(zip(record._fields, types, strict=True))
         }
-        return self.frame.assign(**added)
+        return _assign(self.frame, added)
 
     def relabel(
         self, labels: Dataset[tuple[Chunk, pa.Array]], label: Hashable, keep_true_label: bool
@@ -64,7 +65,7 @@ class PandasFrame(Container):
         column[new.is_valid().to_numpy(False)] = self._to_pandas([new.drop_null()], label).array
         changed = self.frame.copy()
         changed[label] = pd.Series(column, self.frame.index, self.frame[label].dtype)
-        return changed.assign(**{TRUE_LABEL: self.frame[label]}) if keep_true_label else changed
+        return _assign(changed, {TRUE_LABEL: self.frame[label]}) if keep_true_label else changed
 
     def most_suspect(self, scored: pd.DataFrame, n: int) -> pd.DataFrame:
         score = scored["noise_score"].reset_index(drop=True)
@@ -89,6 +90,12 @@ class PandasFrame(Container):
         if not isinstance(kind, pa.DataType):
             column = column.astype(self.frame[kind].dtype)
         return column.set_axis(self.frame.index) if len(column) == len(self.frame) else column
+
+
+def _assign(frame: pd.DataFrame, added: dict[str, pd.Series]) -> pd.DataFrame:
+    # A wide frame from Parquet counts as fragmented, through no doing of the user's.
+    with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
+        return frame.assign(**added)
 
 
 def _to_arrow(column: pd.Series, name: Hashable) -> pa.Array:

@@ -129,8 +129,10 @@ def fit_weights(features: Any, label: np.ndarray, l2: float, max_iterations: int
 def _whitener(features: Any, l2: float) -> Callable[[np.ndarray], np.ndarray]:
     """Divides by the features' second moments, which spares L-BFGS most of its iterations."""
     (n_rows, width), ridge = features.shape, 10 * l2 + 1e-6
-    if width > MAX_WHITENED_FEATURES or not isinstance(features, np.ndarray):
-        moments = np.append((features * features).sum(axis=0) + ridge, n_rows) / n_rows
+    dense = isinstance(features, np.ndarray)
+    if width > MAX_WHITENED_FEATURES or not dense:
+        squares = np.einsum("ij,ij->j", features, features) if dense else (features**2).sum(axis=0)
+        moments = np.append(squares + ridge, n_rows) / n_rows
         inverse = (1 / moments[:, None]).astype(np.float32)
         return lambda gradient: inverse * gradient
     some = features[:: max(n_rows // 8192, 1)]
