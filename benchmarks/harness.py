@@ -18,7 +18,7 @@ Quality = Callable[[], float]
 Contender = Callable[[], Quality]
 """Does the timed work, and returns a function that scores it afterwards."""
 
-REPEAT_BELOW_SECONDS = 8
+REPEAT_BELOW_SECONDS = 3
 
 
 @dataclass(frozen=True)

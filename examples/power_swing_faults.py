@@ -18,7 +18,7 @@ random = np.random.default_rng(0)
 
 
 def simulate(event: str) -> np.ndarray:
-    """Per-unit currents between two sources that slip against each other, with or without a fault."""
+    """Per-unit currents between two sources that slip against each other, and any fault."""
     angle = 2 * np.pi * GRID_HZ * TIME + PHASE_SHIFT + random.uniform(0, 2 * np.pi)
     slip = 2 * np.pi * random.uniform(0.5, 5) * TIME + random.uniform(0, 2 * np.pi)
     current = np.sin(angle) - random.uniform(0.9, 1.1) * np.sin(angle - slip)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -60,13 +61,13 @@ class TrainingSet:
         _check_enough(rows, n_folds)
         rates = quotas(counts, _pilot_rows(planned, rows)) / counts
         with engine.stage("sampling the features"):
-            drawn = rows.chunks.map(partial(_draw_pilot, row_encoder, planned, rates)).collect()
-        drawn.sort(key=lambda piece: piece[0])
-        condensed = pa.concat_batches([from_bytes(packed) for _, _, packed in drawn])
+            drawn = rows.chunks.aggregate(partial(_draw_pilot, row_encoder, planned, rates), add)
+        pilot = Block.concatenate([block for block, _ in drawn])
+        in_order = np.argsort(pilot.row)
+        condensed = pa.concat_batches([from_bytes(packed) for _, packed in drawn]).take(in_order)
         encoder = planned.fitted(condensed, drop_ids=not roles.named)
         _check_features(rows, encoder)
-        pilot = Block.concatenate([block for _, block, _ in drawn])
-        pilot = pilot.with_features(encoder.encode(condensed))
+        pilot = pilot[in_order].with_features(encoder.encode(condensed))
 
         local = LocalEngine()
         pieces = list(pilot.pieces(max(-(-len(pilot) // local.cores), 512)))
@@ -136,14 +137,19 @@ def _draw_sample(
 
 
 def _draw_pilot(
-    row_encoder: RowEncoder, planned: FeatureEncoder, rates: np.ndarray, chunk: Chunk
-) -> tuple[int, Block, bytes]:
-    batch = chunk.batch
-    block = row_encoder.encode(batch, chunk.position)
-    drawn = _is_drawn(block, rates, row_encoder.seed)
-    features = batch.select([feature.name for feature in planned.features])
-    condensed = planned.condense(features.take(np.flatnonzero(drawn)))
-    return chunk.position, block[drawn], to_bytes(condensed)
+    row_encoder: RowEncoder, planned: FeatureEncoder, rates: np.ndarray, chunks: Iterator[Chunk]
+) -> list[tuple[Block, bytes]]:
+    """One piece for a whole run of chunks, since each carries the columns' names and types."""
+    blocks, batches = [], []
+    for chunk in chunks:
+        batch = chunk.batch
+        block = row_encoder.encode(batch, chunk.position)
+        drawn = np.flatnonzero(_is_drawn(block, rates, row_encoder.seed))
+        if len(drawn) or not blocks:
+            features = batch.select([feature.name for feature in planned.features])
+            blocks.append(block[drawn])
+            batches.append(planned.condense(features.take(drawn)))
+    return [(Block.concatenate(blocks), to_bytes(pa.concat_batches(batches)))]
 
 
 def _encode(encoders: Shared[tuple[RowEncoder, FeatureEncoder]], chunk: Chunk) -> Block:

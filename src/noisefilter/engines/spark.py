@@ -23,6 +23,7 @@ from noisefilter.engines.local import LocalEngine
 from noisefilter.engines.protocol import Container, Dataset, Engine, Shared, T, U
 from noisefilter.errors import InputError
 
+ELASTIC_CORES = 64  # to plan for under dynamic allocation, which may have no executors yet
 MAX_DIRECT_RESULTS = 16  # more partitions than this merge their summaries on the executors
 FRAGMENT_BYTES = 256 << 10  # `partitionBy` buffers up to 1,000 records, whatever their size
 MIN_TASK_ROWS, MIN_TASK_BYTES = 2_000, 1 << 20  # below both, a task costs more than its work
@@ -32,7 +33,8 @@ MAX_DRIVER_ROWS, MAX_DRIVER_BYTES = 10_000, 4 << 20  # so small that jobs cost m
 class SparkEngine(Engine):
     def __init__(self, context: SparkContext) -> None:
         self.context = self.cluster = context
-        self.cores = context.defaultParallelism
+        elastic = context.getConf().get("spark.dynamicAllocation.enabled", "").lower() == "true"
+        self.cores = max(context.defaultParallelism, ELASTIC_CORES if elastic else 1)
         self.held: list[Any] = []
 
     def spread(self, items: Sequence[T]) -> Dataset[T]:

@@ -114,7 +114,7 @@ def search(queries: Points, references: Points, nearest: Nearest) -> Nearest:
 
 
 def search_among(points: Points, k: int, share: int, n_shares: int) -> Nearest:
-    """One share of the search of dense points among themselves, where a product serves both ends."""
+    """One share of the search of dense points among themselves. A product serves both ends."""
     nearest = Nearest.none(len(points), k)
     side = _side(points, nearest)
     for first, other, bounds in _dense_tiles(points.features, points.features, (share, n_shares)):
