@@ -36,7 +36,8 @@ def forests(n_trees, n_rows, n_features, all_features):
             colsample_bynode=share, max_bin=32, reg_lambda=1e-5, min_child_weight=1e-3, **common,
         ),
         "LightGBM": LGBMClassifier(
-            "rf", 1024, n_estimators=n_trees, subsample=distinct, subsample_freq=1, max_bin=32,
+            boosting_type="rf", num_leaves=1024, n_estimators=n_trees, max_bin=32,
+            subsample=distinct, subsample_freq=1,
             feature_fraction_bynode=share, min_child_samples=1, verbose=-1, **common,
         ),
     }  # fmt: skip

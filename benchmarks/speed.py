@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import re
 import sys
+import traceback
 import warnings
 from functools import partial
 from pathlib import Path
@@ -67,12 +68,18 @@ def main() -> None:
     ):
         warm_up.run(table(Shape(500)))
 
-    comparisons = []
+    comparisons, failed = [], []
     for name, case in cases(options.quick, options.data):
-        for comparison in case() if re.search(options.only, name) else ():
-            print(f"{name}: {comparison.row()}", file=sys.stderr, flush=True)
-            comparisons.append(comparison)
+        try:
+            for comparison in case() if re.search(options.only, name) else ():
+                print(f"{name}: {comparison.row()}", file=sys.stderr, flush=True)
+                comparisons.append(comparison)
+        except Exception:  # one broken peer must not cost the other figures
+            traceback.print_exc()
+            failed.append(name)
     print_table(comparisons)
+    if failed:
+        sys.exit(f"Failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -68,6 +68,13 @@ def test_a_column_that_holds_no_classes_is_refused(label, message):
         nf.NoiseFilter().run(blobs().assign(label=label))
 
 
+@pytest.mark.parametrize("size", [50, 500])
+def test_one_wrong_label_between_distant_classes_is_found(size):
+    data = blobs((size, size), gap=12)
+    data.loc[0, "label"] ^= 1
+    assert list(nf.NoiseFilter().run(data).noisy.index) == [0]
+
+
 def test_a_thousand_classes_work():
     random = np.random.default_rng(0)
     label = np.arange(12_000) % 1_000

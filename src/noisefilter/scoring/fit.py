@@ -13,6 +13,7 @@ from .sample import Opinions, Sample
 
 # Separations: 0 when the features say nothing of the true class, 1 when they settle it.
 FAINT, WEAK, GOOD, SHARP = 0.06, 0.18, 0.55, 0.75
+DISTINCT, OBVIOUS, APART = 0.6, 0.87, 0.99
 # Gains in log likelihood, and what each entry of the matrix that was read from the rows costs.
 SOME_GAIN, CLEAR_GAIN = 3.0, 6.0
 COST_OF_ENTRY, COST_OF_ENTRY_AMID_NOISE = 0.25, 2.0
@@ -20,6 +21,7 @@ COST_OF_ENTRY, COST_OF_ENTRY_AMID_NOISE = 0.25, 2.0
 MOST_LEANING = 1.6
 # A plateau counts by itself with this separation and this many scrambled rows.
 PLATEAU, PLATEAU_ROWS = 0.85, 50
+FEW_ROWS = 4
 # The share of labels taken to be drawn at random, at most, when no noise shows.
 BACKGROUND = 0.03
 
@@ -71,7 +73,14 @@ def _is_plain(account: Account, gain: float) -> bool:
     gain -= _surcharge(account)
     if account.noise_rate > 0.45:
         return account.separation > SHARP and gain > 2 * CLEAR_GAIN
-    if account.separation > SHARP:
+    # A lone wrong label gains nothing, but between classes this far apart it is no overlap.
+    if account.separation > APART and account.noise_rate < BACKGROUND:
+        return gain > -1
+    # A small table cannot gain much, however obvious its few wrong labels.
+    if account.separation > OBVIOUS and account.noise_rate < 0.35:
+        return gain > SOME_GAIN / 2
+    # Two classes leave overlap no pair to hide in.
+    if account.separation > (SHARP if len(account.pool.bias) > 2 else DISTINCT):
         return gain > SOME_GAIN
     # Under a rare class, all rows lie on one plateau: that gains little, but is unmistakable.
     if account.precision > 0.9 and account.separation > WEAK:
@@ -107,7 +116,8 @@ def _by_census(
     # A census calls all overlap noise, so the more it finds, the sharper the classes must come out.
     sharp = counted.noise_rate < 0.52 and counted.separation > max(0.63, counted.noise_rate + 0.22)
     gain = _gain(counted, rival) - cost * int(np.count_nonzero(census.counts))
-    return counted if sharp and gain > SOME_GAIN + _surcharge(counted) else None
+    needed = SOME_GAIN if counted.separation > SHARP else 3 * CLEAR_GAIN
+    return counted if sharp and gain > needed + _surcharge(counted) else None
 
 
 def _with_uniform_noise(
@@ -120,6 +130,13 @@ def _with_uniform_noise(
     """
     plain = _is_plain(uniform, _gain(uniform, clean))
     error = scrambled_among_surest(sample, (uniform if plain else clean).pool)
+    # With a stray label or two the likelihood is flat, and its peak may leave them no room.
+    if (
+        plain
+        and uniform.separation > APART
+        and uniform.scrambled < (few := FEW_ROWS / sample.weight.sum())
+    ):
+        return fit_pool(sample, min(float(few), BACKGROUND))
     if plain and error < 1.05 * uniform.scrambled:
         return uniform
     if _may_be_plateau(opinions, sample, error):
