@@ -67,13 +67,13 @@ def measure(contender: Contender) -> Timing:
     first = once(contender)
     if first.seconds > REPEAT_BELOW_SECONDS:
         return first
-    runs = [once(contender) for _ in range(3)]
+    runs = [once(contender, look_every=60) for _ in range(3)]  # watching memory takes the GIL
     seconds = statistics.median(run.seconds for run in runs)
-    return Timing(seconds, first.quality, max(run.peak_mib for run in [first, *runs]))
+    return Timing(seconds, first.quality, first.peak_mib)
 
 
-def once(contender: Contender) -> Timing:
-    with MemoryWatch() as memory:
+def once(contender: Contender, look_every: float = 0.25) -> Timing:
+    with MemoryWatch(look_every) as memory:
         start = time.perf_counter()
         quality = contender()
         seconds = time.perf_counter() - start
@@ -82,6 +82,9 @@ def once(contender: Contender) -> Timing:
 
 class MemoryWatch:
     """The peak resident MiB of this process, its JVM, its largest Python worker, and all."""
+
+    def __init__(self, look_every: float = 0.25) -> None:
+        self.look_every = look_every
 
     def __enter__(self) -> MemoryWatch:
         self.peak = dict.fromkeys(["driver", "jvm", "worker", "all"], 0.0)
@@ -93,9 +96,10 @@ class MemoryWatch:
     def __exit__(self, *error: object) -> None:
         self.done.set()
         self.thread.join()
+        self.look()
 
     def watch(self) -> None:
-        while not self.done.wait(0.1):
+        while not self.done.wait(self.look_every):
             self.look()
 
     def look(self) -> float:
