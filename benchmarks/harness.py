@@ -18,8 +18,6 @@ Quality = Callable[[], float]
 Contender = Callable[[], Quality]
 """Does the timed work, and returns a function that scores it afterwards."""
 
-REPEAT_BELOW_SECONDS = 3
-
 
 @dataclass(frozen=True)
 class Timing:
@@ -62,10 +60,10 @@ def print_table(comparisons: list[Comparison]) -> None:
         print(comparison.row())
 
 
-def measure(contender: Contender) -> Timing:
+def measure(contender: Contender, repeat_below: float = 3) -> Timing:
     """One run of slow work. Quick work is warmed up by that run, then takes the median of three."""
     first = once(contender)
-    if first.seconds > REPEAT_BELOW_SECONDS:
+    if first.seconds > repeat_below:
         return first
     runs = [once(contender, look_every=60) for _ in range(3)]  # watching memory takes the GIL
     seconds = statistics.median(run.seconds for run in runs)

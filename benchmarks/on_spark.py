@@ -83,7 +83,7 @@ def k_fold(classifier, vectors):
 def against_mllib(n_rows, target, also_sqrt=False):
     with containers(table(Shape(n_rows))) as forms:
         mine = {
-            name: measure(partial(ours, nf.HomogeneousFilter(), data))
+            name: measure(partial(ours, nf.HomogeneousFilter(), data), repeat_below=60)
             for name, data in forms.items()
         }
         for tried in ["all", "sqrt"][: 1 + also_sqrt]:
@@ -121,7 +121,10 @@ def overhead(shape, make=nf.HomogeneousFilter):
     local = measure(partial(in_memory.ours, make(), frame))
     with containers(frame) as forms:
         for name, data in forms.items():
-            mine, bare = measure(partial(ours, make(), data)), measure(partial(bare_pass, data))
+            mine, bare = (
+                measure(partial(ours, make(), data), repeat_below=60),
+                measure(partial(bare_pass, data)),
+            )
             added = (mine.seconds - local.seconds) / bare.seconds
             allowance = Timing(local.seconds + 3 * bare.seconds, local.quality)
             work = f"{make.__name__}, {shape}, {name} (adds {added:.1f} passes)"
@@ -131,7 +134,7 @@ def overhead(shape, make=nf.HomogeneousFilter):
 def heterogeneous(n_rows):
     with containers(table(Shape(n_rows))) as forms:
         hte, hme = (
-            measure(partial(ours, make(), forms["DataFrame"]))
+            measure(partial(ours, make(), forms["DataFrame"]), repeat_below=60)
             for make in (nf.HeterogeneousFilter, nf.HomogeneousFilter)
         )
         yield Comparison(f"HTE-BD, {n_rows:,} × 28, DataFrame", hte, "our HME-BD", hme, 0.5)
