@@ -140,7 +140,8 @@ def _draw_pilot(
     row_encoder: RowEncoder, planned: FeatureEncoder, rates: np.ndarray, chunks: Iterator[Chunk]
 ) -> list[tuple[Block, bytes]]:
     """One piece for a whole run of chunks, since each carries the columns' names and types."""
-    blocks, batches = [], []
+    blocks: list[Block] = []
+    batches = []
     for chunk in chunks:
         batch = chunk.batch
         block = row_encoder.encode(batch, chunk.position)
