@@ -51,7 +51,8 @@ def test_partitions_of_one_label_each_cost_no_quality(spark):
 @pytest.mark.usefixtures("distributed")
 def test_an_input_that_changes_at_every_action_is_read_once(spark):
     frame = as_frame(spark, noisy_blobs()).where("reflect('java.lang.Math', 'random') < '0.8'")
-    with QUICK.run(frame) as result:
+    # The rows cannot be seeded, and ten trees are too erratic for a bound on F1.
+    with nf.NoiseFilter().run(frame) as result:
         clean, noisy = set(result.clean.collect()), set(result.noisy.collect())
         scored = result.scored.collect()
         assert clean == {row[:-3] for row in scored if not row.is_noise}
