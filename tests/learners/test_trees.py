@@ -5,7 +5,7 @@ from tables import blobs, matrix
 
 import noisefilter as nf
 from noisefilter.encoding.block import Block
-from noisefilter.learners import forest, tree_builder
+from noisefilter.learners import nursery, tree_builder
 from noisefilter.learners.bagging import Bags
 from noisefilter.learners.binning import Binner
 from noisefilter.learners.tree_builder import TreeBuilder, TreeSettings
@@ -101,10 +101,19 @@ def test_a_full_bootstrap_that_fits_no_task_is_refused(monkeypatch):
         nf.HomogeneousFilter(max_samples=None).run(blobs())
 
 
+@pytest.mark.parametrize("max_features", ["sqrt", None])
+def test_the_layout_of_the_sample_changes_no_tree(max_features, monkeypatch):
+    data = blobs((300,) * 4, n_features=30, gap=1)
+    noise_filter = nf.HomogeneousFilter(n_trees=5, max_features=max_features)
+    expected = noise_filter.run(data).scored
+    monkeypatch.setattr("noisefilter.learners.forest.arranged", lambda pool, settings: pool)
+    assert noise_filter.run(data).scored.equals(expected)
+
+
 def test_growing_in_waves_changes_nothing_and_stops_at_the_size_limit(monkeypatch):
     data = blobs(gap=1)
     expected = nf.train(nf.BaggedTrees(20), data).oob_confusion
-    monkeypatch.setattr(forest, "SAMPLE_BYTES", 50_000)
+    monkeypatch.setattr(nursery, "SAMPLE_BYTES", 50_000)
     assert nf.train(nf.BaggedTrees(20), data).oob_confusion.equals(expected)
     with pytest.raises(nf.InputError, match="the limit is 1,024"):
         nf.train(nf.BaggedTrees(100_000), blobs((5_000, 5_000), gap=0))

@@ -1,28 +1,24 @@
-"""Random forests and bagged trees: which rows each tree draws, and where it grows."""
+"""Random forests and bagged trees: which rows each tree draws, and which fold it judges."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
-from itertools import groupby
 from math import ceil, isqrt
 from typing import Any, Literal
 
 import numpy as np
 
-from noisefilter.encoding.block import Block
-from noisefilter.engines.protocol import Engine, Shared
 from noisefilter.errors import InputError, check_count
 from noisefilter.learners.bagging import BaggedEnsemble, Bags
 from noisefilter.learners.base import Learner, normalized
 from noisefilter.learners.binning import MAX_BINS, Binner
 from noisefilter.learners.costs import class_shares
-from noisefilter.learners.tree_builder import TreeBuilder, TreeSettings
+from noisefilter.learners.nursery import Nursery, arranged
+from noisefilter.learners.tree_builder import TreeSettings
 from noisefilter.learners.tree_nodes import Trees
-from noisefilter.training_set import SAMPLE_BYTES, TrainingSet, quotas, rows_that_fit
+from noisefilter.training_set import TrainingSet, quotas, rows_that_fit
 
-MAX_FOREST_BYTES = 1 << 30
 MIN_POOL_ROWS = 600_000
 """The trees draw from one sample of at least this many rows, where they exist and fit."""
 
@@ -108,12 +104,8 @@ class RandomForest(Learner):
             min_leaf=int(self.min_samples_leaf),
             class_weight=class_weight,
         )
-        block = pool.block
-        if (
-            n_features > 64 and settings.n_tried < n_features / 4
-        ):  # a split reads few of the columns
-            block = block.with_features(np.asfortranarray(block.features))
-        trees = Nursery(block, bags, judges, settings).grow_all(data.engine, ceil(n_draws))
+        nursery = Nursery(arranged(pool.block, settings), bags, judges, settings)
+        trees = nursery.grow_all(data.engine, ceil(n_draws))
         if self.aggregation == "vote":
             trees = trees.as_votes()
         return Forest(binner, bags, judges, data.grouped, trees)
@@ -148,43 +140,3 @@ class BaggedTrees(RandomForest):
     max_depth: int | None = None
     max_features: Literal["sqrt"] | int | None = None
     max_bins: int = 128
-
-
-@dataclass(frozen=True)
-class Nursery:
-    """All that a task needs to grow any share of the trees."""
-
-    pool: Block
-    bags: Bags
-    judges: np.ndarray
-    settings: TreeSettings
-
-    def grow_all(self, engine: Engine, n_draws: int) -> Trees:
-        """Grow in waves, so that no job brings more than a sample's bytes to the driver."""
-        n_trees = self.judges.shape[1]
-        wave_size = max(SAMPLE_BYTES // self.settings.most_bytes(n_draws), 1)
-        shared = engine.share(self)
-        grown: list[Trees] = []
-        for wave in np.array_split(np.arange(n_trees), ceil(n_trees / wave_size)):
-            shares = np.array_split(wave, min(len(wave), engine.cores))
-            grown += engine.spread(shares).map(partial(Nursery.grow, shared)).collect()
-            expected = sum(trees.nbytes for trees in grown) * n_trees // (wave[-1] + 1)
-            if expected > MAX_FOREST_BYTES:
-                raise InputError(
-                    f"These {n_trees:,} trees would take about {expected >> 20:,} MiB; the limit "
-                    f"is {MAX_FOREST_BYTES >> 20:,}. Lower n_trees, max_depth or max_samples."
-                )
-        engine.release(shared)
-        return Trees.concatenate(grown)
-
-    @staticmethod
-    def grow(shared: Shared[Nursery], members: np.ndarray) -> Trees:
-        self, grown = shared.value, []
-        for held_out, alike in groupby(members, lambda member: self.judges[:, member].tolist()):
-            rows = np.flatnonzero(~np.array(held_out)[self.pool.fold])
-            unit, label = self.pool.unit[rows], self.pool.label[rows]
-            builder = TreeBuilder(self.settings, self.pool.features, rows, label)
-            for member in alike:
-                counts = self.bags.counts(np.array([member]), unit, label)[0]
-                grown.append(builder.grow(counts, int(self.bags.keys[member]) >> 1))
-        return Trees.concatenate(grown)

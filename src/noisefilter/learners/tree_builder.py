@@ -8,7 +8,9 @@ import numpy as np
 
 from noisefilter.learners.binning import flatten
 from noisefilter.learners.tree_kernel import (
+    CELL_MASK,
     FEW_CLASSES,
+    MOST_PADDING,
     PENDING_FIELDS,
     SORT_CELLS,
     Draws,
@@ -17,8 +19,9 @@ from noisefilter.learners.tree_kernel import (
 )
 from noisefilter.learners.tree_nodes import ENTRY_BYTES, NODE_BYTES, Trees
 
-MAX_HISTOGRAM_CELLS = 1 << 22
+MAX_HISTOGRAM_CELLS = 2 * CELL_MASK
 MAX_SUBTRACTED_CELLS = 1 << 18
+MAX_FEATURE_ORDERS = 64  # deeper levels use them again
 STACK_DEPTH = 34  # the smaller child goes first, so the stack holds log2(rows) nodes
 
 
@@ -35,7 +38,9 @@ class TreeSettings:
         leaves = max(min(2 ** min(self.max_depth, 32), n_rows), 1)
         n_classes = len(self.class_weight)
         listed = n_classes * leaves
-        return 2 * leaves, listed if n_classes <= FEW_CLASSES else min(listed, n_rows)
+        return 2 * leaves, listed if n_classes <= FEW_CLASSES else min(
+            listed, MOST_PADDING * n_rows
+        )
 
     def most_bytes(self, n_draws: int) -> int:
         n_nodes, n_entries = self.most_nodes_and_entries(n_draws)
@@ -52,9 +57,11 @@ class TreeBuilder:
         self.undrawn = (rows * row_step) << 32 | label.astype(np.int64) << 16
 
         n_classes, n_tried = len(settings.class_weight), settings.n_tried
+        n_features = len(settings.n_bins)
         n_cells = int(np.sort(settings.n_bins)[-n_tried:].sum())
-        subtract = n_tried == len(settings.n_bins) and n_classes * n_cells <= MAX_SUBTRACTED_CELLS
-        if n_classes * n_cells > MAX_HISTOGRAM_CELLS:
+        n_orders = 1 if n_tried == n_features else min(settings.max_depth + 1, MAX_FEATURE_ORDERS)
+        subtract = n_tried == n_features and n_classes * n_cells <= MAX_SUBTRACTED_CELLS
+        if n_classes * n_cells >= MAX_HISTOGRAM_CELLS:
             n_cells = 0  # every node is sorted instead
         self.workspace = Workspace(
             records=np.empty((2, len(rows) + 1), np.int64),
@@ -63,7 +70,7 @@ class TreeBuilder:
             pending=np.empty((STACK_DEPTH, PENDING_FIELDS), np.int64),
             pending_classes=np.empty((STACK_DEPTH, 2, n_classes), np.int64),
             by_class=np.empty((2, n_classes), np.int64),
-            features=np.arange(len(settings.n_bins)),
+            feature_orders=np.empty((n_orders, n_features), np.int64),
             tried=np.empty((2, n_tried + 1), np.int64),
             sort_scratch=np.zeros(SORT_CELLS, np.int64),
         )
@@ -74,7 +81,6 @@ class TreeBuilder:
     def grow(self, counts: np.ndarray, seed: int) -> Trees:
         """One tree, from the number of times that each row was drawn."""
         settings = self.settings
-        self.workspace.features.sort()  # a tree must not depend on the one grown before it
         draws = Draws(self.bins, self.column_step, settings.n_bins, self.undrawn, counts)
         n_nodes, n_entries = grow(
             draws, settings.max_depth, settings.min_leaf, settings.class_weight, seed,

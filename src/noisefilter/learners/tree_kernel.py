@@ -4,6 +4,9 @@ A drawn row is one int64 record: `offset in the bins << 32 | class << 16 | times
 A split's score is the sum, over both sides, of squared class counts divided by the side's count.
 Large nodes find the best one in histograms, and small nodes by sorting their rows.
 
+The nodes of one level try the same random features, which then stay in the cache. The draws along
+any one row's path are still independent, so its prediction is distributed as in Breiman's forest.
+
 Indices are cast to `uintp` in hot loops, which spares Numba's check for negative ones.
 """
 
@@ -19,8 +22,11 @@ from noisefilter.learners.tree_nodes import CHILD_SHIFT, COUNT_SHIFT, FEATURE_SH
 Array = np.ndarray
 
 FEW_CLASSES = 3  # up to here a leaf lists every class, so that reading it never mispredicts
+MOST_PADDING = 4  # a leaf of many classes lists them all, if that takes no more times the room
 SORT_COST = 6  # of one value in a sort, in histogram cells
 OCCUPIED, SORT_CELLS = 256, 260  # the sort's scratch: a count a bin, then a bit a bin
+CELL_MASK = (1 << 21) - 1
+TALLIED_AT_ONCE = 512  # rows that stay in the cache from one group of features to the next
 PENDING_FIELDS = 6
 START, STOP, DEPTH, PLACE, N_PRESENT, IS_COUNTED = range(PENDING_FIELDS)
 
@@ -45,8 +51,10 @@ class Workspace(NamedTuple):
     pending_classes: Array
     """For each of those: the classes present, and their counts."""
     by_class: Array
-    features: Array
+    feature_orders: Array
+    """For each level, the order in which its nodes try the features."""
     tried: Array
+    """For each feature that is being tried: where its bins begin, and where its cells do."""
     sort_scratch: Array
 
 
@@ -57,29 +65,28 @@ def grow(
 ) -> tuple[int, int]:  # fmt: skip
     """Fill the tree's arrays, and return how many nodes and entries they hold."""
     bins, column_step, n_bins, undrawn, counts = draws
-    records, histograms, sums, pending, pending_classes, by_class, features, tried, scratch = work
+    records, histograms, sums, pending, pending_classes, by_class, orders, tried, scratch = work
     nodes, first_entry, entry_class, entry_share = tree
     total, left, offsets, cells = by_class[0], by_class[1], tried[0, :-1], tried[1]
     n_tried, subtracting = len(offsets), len(histograms) > 1
     _start_root(undrawn, counts, records[0], total, pending[0], pending_classes[0])
+    random = _shuffle(orders, random)
     top, n_nodes, n_entries = 0, 1, 0
 
     while top >= 0:
         node, histogram = pending[top], histograms[top * subtracting]
         start, stop, depth, place = node[START], node[STOP], node[DEPTH], node[PLACE]
         rows, spare = records[depth & 1, start:stop], records[~depth & 1, start:stop]
-        present, weight = pending_classes[top, 0, : node[N_PRESENT]], 0
-        for at in range(len(present)):
-            total[present[at]] = pending_classes[top, 1, at]
-            weight += pending_classes[top, 1, at]
+        present, features = pending_classes[top, 0, : node[N_PRESENT]], orders[depth % len(orders)]
+        weight = _unlist_classes(present, pending_classes[top, 1], total)
 
         # Try features a few at a time, until some of them can split the node.
         best, threshold, first, counted = -1, -1, -n_tried, False
         may_split = depth < max_depth and len(present) > 1 and weight >= 2 * min_leaf
         while may_split and best < 0 and first + n_tried < len(features):
-            first = min(first + n_tried, len(features) - n_tried)
-            random = _draw_features(features, first, n_bins, column_step, offsets, cells, random)
-            favoured = (random >> 33 & 0x3FFFFFFF) * n_tried >> 30  # it wins ties
+            first, random = min(first + n_tried, len(features) - n_tried), _next(random)
+            _locate(features[first:], n_bins, column_step, offsets, cells)
+            favoured = _below(n_tried, random)  # it wins ties
             scan_cost = cells[n_tried] * (len(present) + 1)
             counted = sums.shape[1] > 0 and scan_cost < SORT_COST * len(rows) * n_tried
             if counted:
@@ -104,26 +111,11 @@ def grow(
         nodes[place] = n_nodes << CHILD_SHIFT | features[first + best] << FEATURE_SHIFT | threshold
         goes_on = depth + 1 < max_depth  # or the children are leaves, and need only their counts
         n_left = _partition(bins, rows, spare, offsets[best], threshold) if goes_on else 0
-        left_is_smaller = 2 * n_left < len(rows)
         if subtracted := subtracting and counted and goes_on:
-            smaller = spare[:n_left] if left_is_smaller else spare[n_left:]
+            smaller = spare[:n_left] if 2 * n_left < len(rows) else spare[n_left:]
             _count(bins, smaller, offsets, cells, present, histograms[top + 1])
-            for label in present:
-                for cell in range(cells[n_tried]):
-                    histogram[label, cell] -= histograms[top + 1, label, cell]
-        for level in range(top + 1, top - 1, -1):  # the larger child overwrites its parent, last
-            child, is_left, middle = (
-                pending[level],
-                (level > top) == left_is_smaller,
-                start + n_left,
-            )
-            child[START], child[STOP] = (start, middle) if is_left else (middle, stop)
-            child[DEPTH], child[PLACE], child[IS_COUNTED] = (
-                depth + 1,
-                n_nodes + 1 - is_left,
-                subtracted,
-            )
-            child[N_PRESENT] = _list_classes(present, total, left, is_left, pending_classes[level])
+            _subtract(histogram, histograms[top + 1], present)
+        _push_children(pending[top:], pending_classes[top:], by_class, n_left, n_nodes, subtracted)
         top, n_nodes = top + 1, n_nodes + 2
     return n_nodes, n_entries
 
@@ -149,21 +141,47 @@ def _start_root(
 
 
 @step
-def _draw_features(
-    features: Array, first: int, n_bins: Array, column_step: int, offsets: Array, cells: Array,
-    random: int,
-) -> int:  # fmt: skip
-    """Shuffle some features to `first` and on, and note where their bins and cells begin."""
+def _push_children(
+    stack: Array, classes: Array, by_class: Array, n_left: int, left_place: int, counted: bool
+) -> None:
+    """The smaller child goes on top. The larger one then overwrites the parent, at the bottom."""
+    start, stop, depth = stack[0, START], stack[0, STOP], stack[0, DEPTH]
+    present, middle = classes[0, 0, : stack[0, N_PRESENT]], start + n_left
+    for level in range(1, -1, -1):
+        child, is_left = stack[level], (2 * n_left < stop - start) == level
+        child[START], child[STOP] = (start, middle) if is_left else (middle, stop)
+        child[DEPTH], child[PLACE], child[IS_COUNTED] = depth + 1, left_place + 1 - is_left, counted
+        child[N_PRESENT] = _list_classes(present, by_class[0], by_class[1], is_left, classes[level])
+
+
+@step
+def _next(random: int) -> int:
+    return random * 6364136223846793005 + 1442695040888963407
+
+
+@step
+def _below(limit: int, random: int) -> int:
+    return (random >> 33 & 0x3FFFFFFF) * limit >> 30
+
+
+@step
+def _shuffle(orders: Array, random: int) -> int:
+    """A lone order is left unshuffled, since all its features are tried."""
+    for level in range(len(orders)):
+        for feature in range(orders.shape[1]):
+            random = _next(random)
+            at = _below(feature + 1, random) if len(orders) > 1 else feature
+            orders[level, feature] = orders[level, at]
+            orders[level, at] = feature
+    return random
+
+
+@step
+def _locate(features: Array, n_bins: Array, column_step: int, offsets: Array, cells: Array) -> None:
     cells[0] = 0
     for at in range(len(offsets)):
-        random = random * 6364136223846793005 + 1442695040888963407
-        here = first + at
-        if len(offsets) < len(features):
-            there = here + ((random >> 33 & 0x3FFFFFFF) * (len(features) - here) >> 30)
-            features[here], features[there] = features[there], features[here]
-        offsets[at] = features[here] * column_step
-        cells[at + 1] = cells[at] + n_bins[features[here]]
-    return random * 6364136223846793005 + 1
+        offsets[at] = features[at] * column_step
+        cells[at + 1] = cells[at] + n_bins[features[at]]
 
 
 @step
@@ -171,21 +189,31 @@ def _count(
     bins: Array, rows: Array, offsets: Array, cells: Array, present: Array, histogram: Array
 ) -> None:
     """For each class, feature and bin: the draws in that bin or a lower one."""
-    n_tried = len(offsets)
     for label in present:
-        for cell in range(cells[n_tried]):
+        for cell in range(cells[-1]):
             histogram[uintp(label), cell] = 0
+    for start in range(0, len(rows), TALLIED_AT_ONCE):
+        _tally(bins, rows[start : start + TALLIED_AT_ONCE], offsets, cells, histogram)
+    for label in present:
+        for at in range(len(offsets)):
+            of_feature, running = histogram[label, cells[at] : cells[at + 1]], 0
+            for cell in range(len(of_feature)):
+                running += of_feature[cell]
+                of_feature[cell] = running
+
+
+@step
+def _tally(bins: Array, rows: Array, offsets: Array, cells: Array, histogram: Array) -> None:
+    n_tried = len(offsets)
     for at in range(0, n_tried - 3, 4):  # four features a pass is what the registers hold
         a, b, c, d = offsets[at], offsets[at + 1], offsets[at + 2], offsets[at + 3]
         first_cell = cells[at], cells[at + 1], cells[at + 2], cells[at + 3]
         for record in rows:
             row, of_class, drawn = record >> 32, histogram[record >> 16 & 0xFFFF], record & 0xFFFF
             values = (
-                bins[uintp(row + a)],
-                bins[uintp(row + b)],
-                bins[uintp(row + c)],
-                bins[uintp(row + d)],
-            )
+                bins[uintp(row + a)], bins[uintp(row + b)],
+                bins[uintp(row + c)], bins[uintp(row + d)],
+            )  # fmt: skip
             for one in range(4):
                 of_class[uintp(first_cell[one] + values[one])] += drawn
     for at in range(n_tried & ~3, n_tried):
@@ -193,12 +221,13 @@ def _count(
         for record in rows:
             value = bins[uintp((record >> 32) + offset)]
             histogram[record >> 16 & 0xFFFF, uintp(first + value)] += record & 0xFFFF
+
+
+@step
+def _subtract(histogram: Array, part: Array, present: Array) -> None:
     for label in present:
-        for at in range(n_tried):
-            of_feature, running = histogram[label, cells[at] : cells[at + 1]], 0
-            for cell in range(len(of_feature)):
-                running += of_feature[cell]
-                of_feature[cell] = running
+        for cell in range(histogram.shape[1]):
+            histogram[uintp(label), cell] -= part[uintp(label), cell]
 
 
 @step
@@ -218,18 +247,17 @@ def _best_in_histogram(
             n_left[cell] += count
             left_squares[cell] += count * count
             score[cell] += (class_total - count) * (class_total - count)
+    # Positive floats sort like their bits. With the cell in the lowest of those, finding the best
+    # is one maximum of integers, which takes many cells at a time.
+    highest, unfavoured = 0, cells[favoured] - 1
     for cell in range(n_cells):
         n, n_right = n_left[cell], weight - n_left[cell]
         both = (left_squares[cell] * n_right + score[cell] * n) / (n * n_right)
-        score[cell] = both if (n >= min_leaf) & (n_right >= min_leaf) else 0.0
-
-    best, best_score = -1, 0.0
-    for first, stop in ((cells[favoured], n_cells), (cells[0], cells[favoured])):
-        for cell in range(first, stop):
-            if score[uintp(cell)] > best_score:
-                best, best_score = cell, score[uintp(cell)]
-    if best < 0:
+        ranked = np.float64(both).view(np.int64) & ~CELL_MASK | (unfavoured - cell) & CELL_MASK
+        highest = max(highest, ranked * ((n >= min_leaf) & (n_right >= min_leaf)))
+    if not highest:
         return -1, -1
+    best = (unfavoured - highest) & CELL_MASK
     at, gap_end = 0, best
     while cells[at + 1] <= best:
         at += 1
@@ -328,17 +356,26 @@ def _list_classes(present: Array, total: Array, left: Array, is_left: bool, list
 
 
 @step
+def _unlist_classes(present: Array, counts: Array, total: Array) -> int:
+    weight = 0
+    for at in range(len(present)):
+        total[present[at]] = counts[at]
+        weight += counts[at]
+    return weight
+
+
+@step
 def _write_leaf(
     present: Array, total: Array, class_weight: Array, classes: Array, shares: Array, first: int
 ) -> int:
-    few = len(total) <= FEW_CLASSES
-    n_listed = len(total) if few else len(present)
+    lists_all = len(total) <= FEW_CLASSES or len(present) >= max(len(total) / MOST_PADDING, 8)
+    n_listed = len(total) if lists_all else len(present)
     for at in range(n_listed):
-        classes[first + at], shares[first + at] = at if few else present[at], 0.0
+        classes[first + at], shares[first + at] = at if lists_all else present[at], 0.0
     weight = 0.0
     for label in present:
         weight += total[label] * class_weight[label]
     for at in range(len(present)):
         label = present[at]
-        shares[first + (label if few else at)] = total[label] * class_weight[label] / weight
+        shares[first + (label if lists_all else at)] = total[label] * class_weight[label] / weight
     return n_listed

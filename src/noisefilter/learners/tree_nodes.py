@@ -26,7 +26,7 @@ FIRST_ROUNDS = 5  # few rows reach a leaf sooner, so it does not pay to look
 class Trees:
     nodes: np.ndarray
     first_entry: np.ndarray
-    """For a leaf, where its entries start. It lists only the classes that it holds."""
+    """For a leaf, where its entries start. It lists the classes that it holds, or all."""
     entry_class: np.ndarray
     entry_share: np.ndarray
     sizes: np.ndarray
@@ -49,6 +49,15 @@ class Trees:
         wins = self.entry_share == np.maximum.reduceat(self.entry_share, starts).repeat(lengths)
         votes = wins / np.add.reduceat(wins, starts, dtype=int).repeat(lengths)
         return replace(self, entry_share=votes.astype(np.float32))
+
+    def leaf_order(self, bins: np.ndarray) -> np.ndarray:
+        """For each row, its leaf's turn in the growing of the first tree."""
+        one_entry_each = self.nodes & ~(COUNT_MASK << COUNT_SHIFT) | 1 << COUNT_SHIFT
+        turn = np.arange(len(self.entry_share), dtype=np.float32)
+        found, seen = np.zeros((len(bins), 1), np.float32), np.zeros((1, len(bins)), np.uint16)
+        numbered = replace(self, nodes=one_entry_each, entry_share=turn)
+        numbered.add_shares(bins, np.array([0]), seen, found)
+        return found[:, 0].astype(np.int64)
 
     def add_shares(
         self, bins: np.ndarray, members: np.ndarray, seen: np.ndarray, scores: np.ndarray
@@ -79,10 +88,14 @@ def _add_shares(
                     scores[arrived_row[at], 0] += entry_share[uintp(entry)]
                     scores[arrived_row[at], 1] += entry_share[uintp(entry + 1)]
                     continue
-                stop = entry + (nodes[uintp(root + leaf[at])] >> COUNT_SHIFT & COUNT_MASK)
-                while entry < stop:
-                    scores[arrived_row[at], entry_class[uintp(entry)]] += entry_share[uintp(entry)]
-                    entry += 1
+                n_listed = nodes[uintp(root + leaf[at])] >> COUNT_SHIFT & COUNT_MASK
+                of_row = scores[arrived_row[at]]
+                if n_listed == len(of_row):  # all classes in order, so many at a time
+                    for label in range(n_listed):
+                        of_row[label] += entry_share[uintp(entry + label)]
+                else:
+                    for listed in range(uintp(entry), uintp(entry + n_listed)):
+                        of_row[entry_class[listed]] += entry_share[listed]
 
 
 @step

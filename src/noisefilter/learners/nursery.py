@@ -1,0 +1,76 @@
+"""Where a forest's trees grow: in tasks that each get the whole sample and a share of the trees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+from math import ceil
+
+import numpy as np
+
+from noisefilter.encoding.block import Block
+from noisefilter.engines.protocol import Engine, Shared
+from noisefilter.errors import InputError
+from noisefilter.learners.bagging import Bags
+from noisefilter.learners.tree_builder import TreeBuilder, TreeSettings
+from noisefilter.learners.tree_nodes import Trees
+from noisefilter.training_set import SAMPLE_BYTES
+
+MAX_FOREST_BYTES = 1 << 30
+SORTING_ROWS, SORTING_DEPTH = 8_192, 8
+
+
+@dataclass(frozen=True)
+class Nursery:
+    """All that a task needs to grow any share of the trees."""
+
+    pool: Block
+    bags: Bags
+    judges: np.ndarray
+    settings: TreeSettings
+
+    def grow_all(self, engine: Engine, n_draws: int) -> Trees:
+        """Grow in waves, so that no job brings more than a sample's bytes to the driver."""
+        n_trees = self.judges.shape[1]
+        wave_size = max(SAMPLE_BYTES // self.settings.most_bytes(n_draws), 1)
+        shared = engine.share(self)
+        grown: list[Trees] = []
+        for wave in np.array_split(np.arange(n_trees), ceil(n_trees / wave_size)):
+            shares = np.array_split(wave, min(len(wave), engine.cores))
+            grown += engine.spread(shares).map(partial(Nursery.grow, shared)).collect()
+            expected = sum(trees.nbytes for trees in grown) * n_trees // (wave[-1] + 1)
+            if expected > MAX_FOREST_BYTES:
+                raise InputError(
+                    f"These {n_trees:,} trees would take about {expected >> 20:,} MiB; the limit "
+                    f"is {MAX_FOREST_BYTES >> 20:,}. Lower n_trees, max_depth or max_samples."
+                )
+        engine.release(shared)
+        return Trees.concatenate(grown)
+
+    @staticmethod
+    def grow(shared: Shared[Nursery], members: np.ndarray) -> Trees:
+        self, grown = shared.value, []
+        for held_out, alike in groupby(members, lambda member: self.judges[:, member].tolist()):
+            rows = np.flatnonzero(~np.array(held_out)[self.pool.fold])
+            unit, label = self.pool.unit[rows], self.pool.label[rows]
+            builder = TreeBuilder(self.settings, self.pool.features, rows, label)
+            for member in alike:
+                counts = self.bags.counts(np.array([member]), unit, label)[0]
+                grown.append(builder.grow(counts, int(self.bags.keys[member]) >> 1))
+        return Trees.concatenate(grown)
+
+
+def arranged(pool: Block, settings: TreeSettings) -> Block:
+    """The same rows, laid out so that a node's lie close in memory. That changes no tree.
+
+    Rows that share a leaf of one small tree share many nodes of all the others.
+    """
+    bins = np.ascontiguousarray(pool.features)
+    rows = np.arange(0, len(pool), ceil(len(pool) / SORTING_ROWS))
+    builder = TreeBuilder(replace(settings, max_depth=SORTING_DEPTH), bins, rows, pool.label[rows])
+    leaf = builder.grow(np.ones(len(rows), np.uint16), seed=0).leaf_order(bins)
+    pool = pool[np.argsort(pool.fold.astype(np.int64) << 32 | leaf)]
+    if settings.n_tried < bins.shape[1] / 4:  # a split reads few of the columns
+        return pool.with_features(np.asfortranarray(pool.features))
+    return pool
