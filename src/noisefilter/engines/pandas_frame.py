@@ -101,7 +101,7 @@ def _assign(frame: pd.DataFrame, added: dict[str, pd.Series]) -> pd.DataFrame:
 def _to_arrow(column: pd.Series, name: Hashable) -> pa.Array:
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
-    if len(column) and column.iloc[:1].isna().all() and column.isna().all():
+    if len(column) and pd.isna(column.iat[0]) is True and column.isna().all():
         return pa.nulls(len(column))  # its dtype says nothing of what it stands for
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return pa.array(column.to_numpy())  # NaN stays NaN, and nothing is copied

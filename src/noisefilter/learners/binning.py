@@ -26,7 +26,11 @@ class Binner:
     """Columns × a power of two, padded with infinity. Bin 0 is for missing values."""
 
     @classmethod
-    def fit(cls, pilot: Any, max_bins: int, categorical: Collection[int]) -> Binner:
+    def fit(
+        cls, pilot: Any, max_bins: int, categorical: Collection[int], n_classes: int = 2
+    ) -> Binner:
+        # Edges in a thin tail find a rare class, but among many classes Gini wastes levels on them.
+        by_width = 0.4 / n_classes
         if isinstance(pilot, np.ndarray):
             columns, values = np.arange(pilot.shape[1]), iter(pilot.T)
         else:
@@ -34,7 +38,7 @@ class Binner:
             by_column = pilot[:, columns].T.tocsr()
             values = (by_column[[at]].toarray()[0] for at in range(len(columns)))
         found = [
-            _find_edges(column_values, MAX_BINS if column in categorical else max_bins)
+            _find_edges(column_values, MAX_BINS if column in categorical else max_bins, by_width)
             for column, column_values in zip(columns.tolist(), values, strict=True)
         ]
         edges = np.full((len(found), 1 << max(map(len, found)).bit_length()), np.inf)
@@ -76,18 +80,20 @@ def commonest_columns(sparse: Any, limit: int) -> np.ndarray:
     return np.sort(columns[np.argsort(-counts, kind="stable")[:limit]]).astype(np.int64)
 
 
-def _find_edges(column: np.ndarray, max_bins: int) -> np.ndarray:
-    values, counts = np.unique(column[column == column].clip(-1e300, 1e300), return_counts=True)
-    between = values[:-1] + (values[1:] - values[:-1]) / 2
-    between = np.where(between < values[1:], between, values[:-1])
-    if len(values) <= max_bins:
-        return between
-    # Mostly equal shares of the rows, but partly equal widths, so that a gap or a thin tail
-    # gets an edge. A much-repeated value needs only one bin.
-    share = np.cumsum(np.minimum(counts, counts.sum() / max_bins))
-    reach = 0.8 * share[:-1] / share[-1] + 0.2 * (values[1:] - values[0]) / (values[-1] - values[0])
-    chosen = np.searchsorted(reach, np.arange(1, max_bins) / max_bins)
-    return between[np.unique(chosen.clip(max=len(between) - 1))]
+def _find_edges(column: np.ndarray, max_bins: int, by_width: float) -> np.ndarray:
+    """Mostly equal shares of the rows, but partly equal widths, so that a gap gets an edge."""
+    ordered = np.sort(column)
+    ordered = np.minimum(np.maximum(ordered[: ordered.searchsorted(np.nan)], -1e300), 1e300)
+    starts = (ordered[1:] != ordered[:-1]).nonzero()[0] + 1  # of each value but the lowest
+    if len(starts) >= max_bins:
+        counts = np.concatenate([starts, [len(ordered)]]) - np.concatenate([[0], starts])
+        share = np.minimum(counts, len(ordered) / max_bins).cumsum()  # one value needs but one bin
+        width = (ordered[starts] - ordered[0]) / (ordered[-1] - ordered[0])
+        reach = (1 - by_width) / share[-1] * share[:-1] + by_width * width
+        starts = starts[np.unique(reach[:-1].searchsorted(np.arange(1, max_bins) / max_bins))]
+    below, above = ordered[starts - 1], ordered[starts]
+    between = below + (above - below) / 2
+    return np.where(between < above, between, below)
 
 
 @kernel

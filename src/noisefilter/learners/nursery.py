@@ -70,7 +70,7 @@ def arranged(pool: Block, settings: TreeSettings) -> Block:
     rows = np.arange(0, len(pool), ceil(len(pool) / SORTING_ROWS))
     builder = TreeBuilder(replace(settings, max_depth=SORTING_DEPTH), bins, rows, pool.label[rows])
     leaf = builder.grow(np.ones(len(rows), np.uint16), seed=0).leaf_order(bins)
-    pool = pool[np.argsort(pool.fold.astype(np.int64) << 32 | leaf)]
+    pool = pool[np.lexsort((leaf, pool.fold.astype(np.uint8)))]
     if settings.n_tried < bins.shape[1] / 4:  # a split reads few of the columns
         return pool.with_features(np.asfortranarray(pool.features))
     return pool

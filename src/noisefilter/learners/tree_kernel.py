@@ -294,10 +294,11 @@ def _best_by_sorting(
             left_squares += drawn * (2 * before + drawn)
             right_squares -= drawn * (2 * (total[label] - before) - drawn)
             here, following, n_right = record >> 32, in_order[position + 1] >> 32, weight - n
-            score = (float(left_squares) * n_right + float(right_squares) * n) / (n * n_right)
+            scaled = float(left_squares) * n_right + float(right_squares) * n
             allowed = (here != following) & (n >= min_leaf) & (n_right >= min_leaf)
-            if score * allowed > best_score:
-                best, threshold, best_score = at, (here + following - 1) >> 1, score
+            if scaled * allowed > best_score * (n * n_right):  # dividing is slow
+                best, threshold = at, (here + following - 1) >> 1
+                best_score = scaled / (n * n_right)
         if best_score >= weight:  # both sides are pure
             break
     if best >= 0:

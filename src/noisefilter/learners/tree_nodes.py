@@ -51,13 +51,13 @@ class Trees:
         return replace(self, entry_share=votes.astype(np.float32))
 
     def leaf_order(self, bins: np.ndarray) -> np.ndarray:
-        """For each row, its leaf's turn in the growing of the first tree."""
+        """For each row, a number that rises with its leaf's turn in the growing of a lone tree."""
         one_entry_each = self.nodes & ~(COUNT_MASK << COUNT_SHIFT) | 1 << COUNT_SHIFT
-        turn = np.arange(len(self.entry_share), dtype=np.float32)
+        turn = np.linspace(0, 2**16 - 1, len(self.entry_share), dtype=np.float32)
         found, seen = np.zeros((len(bins), 1), np.float32), np.zeros((1, len(bins)), np.uint16)
         numbered = replace(self, nodes=one_entry_each, entry_share=turn)
         numbered.add_shares(bins, np.array([0]), seen, found)
-        return found[:, 0].astype(np.int64)
+        return found[:, 0].astype(np.uint16)
 
     def add_shares(
         self, bins: np.ndarray, members: np.ndarray, seen: np.ndarray, scores: np.ndarray

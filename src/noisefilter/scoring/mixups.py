@@ -5,7 +5,7 @@ another. Overlap gives the other's label a share that starts near nothing and cl
 a plateau, whose height is the noise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import pdtrc
@@ -128,34 +128,36 @@ class _Predictions:
     def __init__(self, opinions: Opinions, pool: Pool) -> None:
         proba, n_classes = opinions.proba, opinions.n_classes
         self.label, self.weight = opinions.label, opinions.weight
-        self.logits = np.hstack([pool.logits(evidence_from(proba[at])) for at in batches(proba)])
-        cell = self.logits.argmax(axis=0) * n_classes + self.label
-        order = np.argsort(cell, kind="stable")
-        cells, starts = np.unique(cell[order], return_index=True)
-        groups = zip(cells.tolist(), np.split(order, starts[1:]), strict=True)
-        self.rows = {divmod(cell, n_classes): rows for cell, rows in groups}
+        self.proba, self.pool, self.n_classes = proba, pool, n_classes
+        predicted = [pool.logits(evidence_from(proba[at])).argmax(axis=0) for at in batches(proba)]
+        cell = np.concatenate(predicted) * n_classes + self.label
+        self.order = np.argsort(cell, kind="stable")
+        self.cells = cell[self.order]
 
     def is_surprising(self, seen: ArrayOrFloat, expected: ArrayOrFloat) -> np.ndarray:
         """A Poisson test of a pair's count, which chance passes less than once for each class."""
-        level = min(0.05, 0.5 / len(self.logits))
+        level = min(0.05, 0.5 / self.n_classes)
         count = np.rint(seen)
         return (count > 1) & (pdtrc(np.maximum(count - 1, 0), expected + 0.1) < level)
 
     def frequent(self, uniform_odds: float) -> list[tuple[int, int]]:
         """The commonest (predicted, given) pairs that uniform noise does not account for."""
-        agreeing = [self.weight[self._cell(k, k)].sum() for k in range(len(self.logits))]
-        pairs = [(i, j) for (i, j), rows in self.rows.items() if i != j and len(rows) > 1]
-        seen = np.array([len(self.rows[pair]) for pair in pairs])
-        exposed = np.array([agreeing[i] / self.weight[self.rows[i, j][0]] for i, j in pairs])
-        surprising = np.flatnonzero(self.is_surprising(seen, exposed * uniform_odds))
+        cells, first, seen = np.unique(self.cells, return_index=True, return_counts=True)
+        (predicted, given), weight = divmod(cells, self.n_classes), self.weight[self.order[first]]
+        agreeing = np.bincount(predicted, seen * weight * (predicted == given))
+        expected = agreeing[predicted] / weight * uniform_odds
+        surprising = np.flatnonzero(self.is_surprising(seen, expected) & (predicted != given))
         commonest = surprising[np.argsort(-seen[surprising], kind="stable")]
-        return [pairs[at] for at in commonest[: max(100, 3 * len(agreeing))]]
+        return [(predicted[at], given[at]) for at in commonest[: max(100, 3 * self.n_classes)]]
 
     def walk(self, source: int, target: int) -> _Walk:
         # In row order, so that the label does not settle ties.
         rows = np.sort(np.concatenate([self._cell(source, source), self._cell(source, target)]))
-        sureness = self.logits[source, rows] - self.logits[target, rows]
-        return _Walk(self.label[rows] == target, self.weight[rows], sureness)
+        pair = [source, target]
+        pool = replace(self.pool, bias=self.pool.bias[pair])
+        logits = pool.logits(evidence_from(self.proba[rows[:, None], :, pair].transpose(0, 2, 1)))
+        return _Walk(self.label[rows] == target, self.weight[rows], logits[0] - logits[1])
 
     def _cell(self, predicted: int, given: int) -> np.ndarray:
-        return self.rows.get((predicted, given), np.empty(0, np.intp))
+        cell = predicted * self.n_classes + given
+        return self.order[slice(*self.cells.searchsorted([cell, cell + 1]))]
