@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_iris
 
 import noisefilter as nf
 
@@ -83,6 +83,21 @@ def test_a_rare_class_swamped_by_noise_is_cleaned(make_filter):
     kept = make_filter().run(planted).clean.query("label == 1")
     assert kept["true_label"].mean() > 0.8
     assert len(kept) > 50  # of about 80 with the right label
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.2])
+def test_noise_is_found_under_a_small_class_that_overlaps_a_large_one(rate):
+    table = gaussians([0.9, 0.1], distance=1.8, n_rows=6_000)
+    assert share_removed(nf.NoiseFilter().run(table)) < 0.01
+    assert nf.evaluate(nf.NoiseFilter().run(nf.add_noise(table, rate))).f1 > 0.7
+
+
+def test_heavy_noise_is_found_in_a_table_of_150_rows():
+    iris = load_iris(as_frame=True).frame.rename(columns={"target": "label"})
+    draws = (nf.add_noise(iris, 0.2, seed=seed) for seed in range(6))
+    found = [nf.evaluate(nf.NoiseFilter().run(planted)).f1 for planted in draws]
+    assert np.mean(found) > 0.8
+    assert min(found) > 0.4
 
 
 def test_noise_is_found_among_rows_with_equal_features():

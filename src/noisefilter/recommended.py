@@ -26,7 +26,7 @@ class NoiseFilter(EnsembleFilter):
     ) -> None:
         learners = [
             RandomForest(n_trees, max_depth=None, max_bins=64, min_samples_leaf=10),
-            LogisticRegression(l2=30),
+            LogisticRegression(l2=60),
         ]
         super().__init__(
             learners, vote=vote, n_folds=n_folds, seed=seed, protect_classes=protect_classes

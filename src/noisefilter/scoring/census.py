@@ -47,6 +47,10 @@ class Census:
         padded = self.counts + PRIOR_ROWS * prior
         return padded / padded.sum(axis=1, keepdims=True)
 
+    @property
+    def n_mixups(self) -> int:
+        return int(np.count_nonzero(self.counts)) - len(self.counts)
+
     def is_telling(self) -> bool:
         """Whether every class has rows of its own, and labels stray to classes well apart."""
         own = self.counts.diagonal()

@@ -31,12 +31,16 @@ class Account:
     separation: float  # the share of the true classes' variance that the pool explains
     noise_rate: float
     precision: float  # the mean score of the rows that score above a half
+    reciprocity: float  # over the wrong labels, the mean chance of the opposite mistake
 
     @property
     def matrix(self) -> np.ndarray:
         n_classes = len(self.pool.bias)
         mixups = np.eye(n_classes) if self.mixups is None else self.mixups
         return (1 - self.scrambled) * mixups + self.scrambled / n_classes
+
+    def gain_over(self, rival: "Account") -> float:
+        return self.log_likelihood - rival.log_likelihood
 
 
 def fit_pool(
@@ -142,7 +146,18 @@ class _Likelihood:
             separation=_explained_variance(truth, share),
             noise_rate=np.average(score, weights=share),
             precision=np.average(score[doubted], weights=share[doubted]) if doubted.any() else 0,
+            reciprocity=self._reciprocity(
+                np.bincount(self.sample.label, share, len(truth)), scrambled
+            ),
         )
+
+    def _reciprocity(self, class_share: np.ndarray, scrambled: float) -> float:
+        if self.mixups is None:
+            return scrambled / self.n_classes
+        mistakes = self._scramble(self.mixups, scrambled)
+        np.fill_diagonal(mistakes, 0)
+        both_ways = np.einsum("i,ij,ji->", class_share, mistakes, mistakes)
+        return float(both_ways / np.einsum("i,ij->", class_share, mistakes))
 
 
 def _explained_variance(truth: np.ndarray, share: np.ndarray) -> float:

@@ -6,27 +6,33 @@ limit can be read from the scores.
 
 import numpy as np
 
+from .credibility import Claim
 from .sample import Opinions
 
-MOST_OF_TABLE = 0.02
 # A little under half, since the rows at hand may be a sample of the class.
 MOST_OF_CLASS = 0.45
 # Noise swamps a class only with this many rows, from a class that loses this share of its labels.
 SWAMPING_ROWS, SWAMPING_RATE = 25, 0.04
 
 
-def restraint(opinions: Opinions, score: np.ndarray, matrix: np.ndarray, plain: bool) -> np.ndarray:
+def restraint(
+    opinions: Opinions, score: np.ndarray, matrix: np.ndarray, claim: Claim
+) -> np.ndarray:
     """A factor on the noise that flows into each class.
 
-    Noise that is not `plain` may yet be overlap, so it gets few rows. And a rare class that the
+    Noise that is not plain may yet be overlap, so it gets few rows. And a rare class that the
     learners cannot find looks just like a trickle of noise from the large ones, so it keeps most.
     """
     label, weight, sizes = opinions.label, opinions.weight, opinions.class_sizes
-    overall = 1.0 if plain else _factor_that_leaves(MOST_OF_TABLE, score, weight)
+    overall = _factor_that_leaves(claim.most_doubted, score, weight)
     factor = np.full(len(sizes), overall)
     doubted = np.bincount(label, weight * (score > 0.5), len(sizes))
     for target in np.flatnonzero(doubted > MOST_OF_CLASS * sizes).tolist():
-        if not plain or doubted[target] < SWAMPING_ROWS or _is_trickle(matrix, sizes, target):
+        if (
+            not claim.is_plain
+            or doubted[target] < SWAMPING_ROWS
+            or _is_trickle(matrix, sizes, target)
+        ):
             rows = label == target
             sparing = _factor_that_leaves(MOST_OF_CLASS, score[rows], weight[rows])
             factor[target] = min(overall, sparing)
