@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from operator import xor
 from os import PathLike
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,17 +23,13 @@ from noisefilter.engines.protocol import Container, Dataset, Engine, Shared
 from noisefilter.errors import InputError, check_count
 from noisefilter.learners.bagging import BaggedEnsemble
 from noisefilter.learners.base import Predictor, as_learner
+from noisefilter.names import Prediction
 from noisefilter.numbering import Rows, number
 from noisefilter.out_of_bag import Diagnostics, Outcomes, diagnostic_sample, fingerprint
 from noisefilter.training_set import TrainingSet
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-class Prediction(NamedTuple):
-    prediction: Any
-    probability: list[float] | None
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from noisefilter.encoding.columns import TRUE_LABEL, assign_roles, check_absent
+from noisefilter.encoding.columns import assign_roles, check_absent
 from noisefilter.encoding.survey import class_numbers
 from noisefilter.engines import open_container
 from noisefilter.engines.chunk import Chunk
 from noisefilter.errors import InputError, check_count
+from noisefilter.names import TRUE_LABEL
 from noisefilter.numbering import Index, Rows
 from noisefilter.randomness import uniform
 from noisefilter.result import Result

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from os import PathLike
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import pyarrow as pa
 
@@ -12,6 +12,7 @@ from noisefilter.encoding.columns import check_absent
 from noisefilter.engines.chunk import Chunk
 from noisefilter.engines.protocol import Container, Dataset
 from noisefilter.errors import check_count
+from noisefilter.names import Verdict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,12 +22,6 @@ if TYPE_CHECKING:
     from noisefilter.summary import Summary
 
 T = TypeVar("T")
-
-
-class Verdict(NamedTuple):
-    is_noise: bool
-    noise_score: float | None
-    suggested_label: Any
 
 
 class Result:

@@ -32,6 +32,7 @@ SAVED = {
     "empty rows": lambda csv: csv.replace("\n000130", "\n\n  \n,,,,,\n000130") + "\n\n",
     "padded cells": lambda csv: csv.replace(",", " , "),
     "padded quotes": lambda csv: re.sub(r",(Köln|Rome)", r', "\1"', csv),
+    "capitals": lambda csv: csv.replace("Rome", "ROME", 9).replace("Köln", "KÖLN", 1),
     "a repeated header": lambda csv: csv.replace("\n000130", f"\n{csv.split()[0]}\n000130"),
     "day-first dates": dates_as("%d/%m/%Y"),
     "month-first dates": dates_as("%m/%d/%Y"),
@@ -59,6 +60,14 @@ def test_missing_markers_are_missing_numbers_but_na_is_a_country(read):
     assert table["x"].isna().tolist() == [False, True, True, True, True]
     assert table["country"].isna().tolist() == [False, True, False, True, False]
     assert table["label"].isna().tolist() == [False, False, True, True, False]
+
+
+@pytest.mark.parametrize("output", ["out.parquet", "out.arff", "out.jsonl", "out.tsv"])
+def test_categories_in_another_case_are_written_as_they_came(read, convert, folder, output):
+    (folder / "in.csv").write_text("genes,label\nAA,a\nAa,b\naa,a\n")
+    convert("in.csv", output)
+    assert read(folder / "in.csv")["genes"].nunique() == 1
+    assert read(folder / output, categorical=["genes"])["genes"].tolist() == ["AA", "Aa", "aa"]
 
 
 def test_labels_that_are_equal_only_as_decimals_stay_two_classes(read):

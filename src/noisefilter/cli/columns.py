@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from noisefilter.errors import InputError
+from noisefilter.names import TRUE_LABEL, Verdict
 
 RECORD = "__record__"  # a row of a text file as it was written
-TRUE_LABEL = "true_label"
-_WRITTEN = (TRUE_LABEL, "is_noise", "noise_score", "suggested_label")
+_WRITTEN = (TRUE_LABEL, *Verdict._fields)
 
 
 @dataclass(frozen=True, kw_only=True)

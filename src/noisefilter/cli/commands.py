@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import noisefilter as nf
-from noisefilter.cli.columns import RECORD, TRUE_LABEL, Request, can_be_evaluated
+from noisefilter.cli.columns import RECORD, Request, can_be_evaluated
 from noisefilter.cli.console import progress, say, show_suspects
 from noisefilter.cli.options import FilterOptions, InputOptions, RunOptions, with_groups
 from noisefilter.errors import InputError
+from noisefilter.names import TRUE_LABEL
 
 if TYPE_CHECKING:
     from noisefilter.cli.job import Job

@@ -14,13 +14,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisefilter.cli.columns import Request
+from noisefilter.cli.columns import Request, plain
 from noisefilter.errors import InputError
 
 NO_TEXT = ("", "?", "<null>")
 NO_CLASS = (*NO_TEXT, "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", r"\N")
 _SPREADSHEET_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
 NO_NUMBER = (*NO_CLASS, *_SPREADSHEET_ERRORS, "None", "none", "na", "<NA>", "NaT", "-", ".")
+MOST_CATEGORIES = 1_000
 
 _GAP = "[ '\u00a0\u202f]"
 _DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y")
@@ -100,6 +101,7 @@ class Evidence:
     n_words: int  # cells that look like no number
     word: str | None
     numbers: frozenset[str]  # a few of the others
+    categories: frozenset[str] = frozenset()  # the distinct words, complete up to MOST_CATEGORIES
 
     def __add__(self, other: Evidence) -> Evidence:
         return Evidence(
@@ -108,6 +110,7 @@ class Evidence:
             self.n_words + other.n_words,
             self.word or other.word,
             frozenset(sorted(self.numbers | other.numbers)[:11]),
+            frozenset(sorted(self.categories | other.categories)[: MOST_CATEGORIES + 1]),
         )
 
 
@@ -127,7 +130,9 @@ def examine(cells: pa.Array, missing: Sequence[str], *, is_label: bool) -> Evide
     numeric = pc.match_substring_regex(cells, r"^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$")
     words = cells.filter(pc.invert(numeric))
     word = words[0].as_py() if len(words) else None
-    return Evidence(frozenset(), len(cells), len(words), word, _some(cells.filter(numeric)))
+    categories = frozenset(pc.unique(words)[: MOST_CATEGORIES + 1].to_pylist())
+    numbers = _some(cells.filter(numeric))
+    return Evidence(frozenset(), len(cells), len(words), word, numbers, categories)
 
 
 def _some(cells: pa.Array) -> frozenset[str]:
@@ -159,6 +164,15 @@ def convert(cells: pa.Array, kind: str, missing: Sequence[str]) -> pa.Array:
         except ValueError:
             pass  # padded or missing cells
     return _READERS[kind](_tidy(cells, [*NO_NUMBER, *missing]))
+
+
+def respellings(seen: Evidence) -> dict[str, str]:
+    """One spelling for categories that differ only in case or encoding, as ROME and Rome do."""
+    if len(seen.categories) > MOST_CATEGORIES:
+        return {}
+    usual = {plain(category): category for category in sorted(seen.categories)}
+    variants = seen.categories - set(usual.values())
+    return {variant: usual[plain(variant)] for variant in variants}
 
 
 def decimal_mark(columns: Sequence[Evidence], request: Request) -> str | None:

@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisefilter.cli import kinds
-from noisefilter.cli.columns import RECORD, TRUE_LABEL, Request, Roles, plain
-from noisefilter.cli.formats.text import Scan, TextFormat
+from noisefilter.cli.columns import RECORD, Request, Roles, plain
+from noisefilter.cli.formats.text import Scan, TextFormat, with_column
 from noisefilter.errors import InputError
+from noisefilter.names import TRUE_LABEL
 
 _MOST_SPELLINGS = 20_000  # past any number of classes that a filter accepts
 
@@ -26,6 +27,7 @@ class Reader:
     kinds: dict[str, str]
     missing: tuple[str, ...]
     spellings: dict[Any, str]  # how the file writes each class
+    respellings: dict[str, dict[str, str]]  # by column, for the learners only
 
     def typed(self, cells: pa.Table, records: pa.Array, each: Callable = map) -> pa.Table:
         columns = each(partial(self.column, cells), cells.column_names)
@@ -34,7 +36,17 @@ class Reader:
     def column(self, cells: pa.Table, name: str) -> pa.Array:
         if name not in self.kinds:
             return cells[name]
-        return kinds.convert(cells[name], self.kinds[name], self.missing)
+        column = kinds.convert(cells[name], self.kinds[name], self.missing)
+        if usual := self.respellings.get(name):
+            respelled = pa.array(usual.values()).take(pc.index_in(column, pa.array(usual)))
+            return pc.coalesce(respelled, column)
+        return column
+
+    def as_written(self, rows: pa.Table, cells: pa.Table) -> pa.Table:
+        """Typed rows, with the spellings of their own cells again."""
+        for name in self.respellings:
+            rows = with_column(rows, name, kinds.convert(cells[name], "text", self.missing))
+        return rows
 
     def parse(self, records: pa.Array) -> pa.Table:
         return self.typed(self.format.cells(records), records)
@@ -91,7 +103,9 @@ def survey(form: TextFormat, request: Request, scan_cells: Scan, each: Callable 
             spellings.setdefault(value, cell)
     if roles.label not in roles.categorical:
         _check_letter_case(roles.label, spellings)
-    return Reader(form, roles, settled, missing, spellings)
+    learnt = (name for name in names if roles.is_feature(name) and name not in roles.categorical)
+    respellings = {name: usual for name in learnt if (usual := kinds.respellings(seen[name]))}
+    return Reader(form, roles, settled, missing, spellings, respellings)
 
 
 def _check_letter_case(column: str, spellings: dict[Any, str]) -> None:

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisefilter.cli.columns import RECORD, TRUE_LABEL
+from noisefilter.cli.columns import RECORD
 from noisefilter.cli.formats import vectors
 from noisefilter.cli.formats.arff import Arff
 from noisefilter.cli.formats.delimited import Delimited
@@ -18,6 +18,7 @@ from noisefilter.cli.formats.libsvm import Libsvm
 from noisefilter.cli.formats.text import TextFormat, whole, with_column
 from noisefilter.cli.reading import Reader
 from noisefilter.errors import InputError
+from noisefilter.names import TRUE_LABEL
 
 _FORMATS: dict[str, TextFormat | None] = {
     ".parquet": None,
@@ -98,7 +99,10 @@ class Writer:
         writer = replace(writer, vector_sizes=sizes)
         schema = writer.table(sample[:0]).schema
         if isinstance(target, Arff):
-            target = Arff.describing(schema, label, distinct)
+            variants = reader.respellings if reader else {}
+            target = Arff.describing(
+                schema, label, lambda name: [*distinct(name), *variants.get(name, ())]
+            )
         elif isinstance(target, Delimited):
             source = reader.format if reader else None
             nameless = isinstance(source, Delimited) and not source.header and not added
@@ -118,10 +122,7 @@ class Writer:
             isinstance(reader.format, JsonLines)
             or (isinstance(reader.format, Delimited) and type(self.target) is Delimited)
         ):
-            slices = [
-                rows.slice(at, _ROWS_AT_A_TIME) for at in range(0, len(rows) or 1, _ROWS_AT_A_TIME)
-            ]
-            cells = pa.concat_tables(reader.format.cells(_records(some)) for some in slices)
+            cells = _cells(reader, rows)
             if self.relabeled:
                 label = reader.roles.label
                 new = reader.spell(rows[label]).cast(cells[label].type)
@@ -134,6 +135,8 @@ class Writer:
                 )
             rows = cells
         elif reader:
+            if reader.respellings:
+                rows = reader.as_written(rows, _cells(reader, rows))
             rows = rows.drop_columns([RECORD])
         return vectors.spread(rows, dict(self.vector_sizes)) if self.vector_sizes else rows
 
@@ -165,6 +168,13 @@ class Writer:
 def _records(rows: pa.Table) -> pa.Array:
     # Concatenating starts a slice's offsets at 0, so that they fit 32 bits.
     return pa.concat_arrays(rows[RECORD].chunks or [pa.array([], pa.string())]).cast(pa.string())
+
+
+def _cells(reader: Reader, rows: pa.Table) -> pa.Table:
+    starts = range(0, len(rows) or 1, _ROWS_AT_A_TIME)
+    return pa.concat_tables(
+        reader.format.cells(_records(rows.slice(at, _ROWS_AT_A_TIME))) for at in starts
+    )
 
 
 def _changed(reader: Reader, cells: pa.Table, rows: pa.Table) -> pa.Array:

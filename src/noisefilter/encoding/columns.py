@@ -8,20 +8,12 @@ from typing import Any, Literal
 import pyarrow as pa
 from pyarrow import types
 
+from noisefilter.encoding.vectors import VECTOR
 from noisefilter.engines.protocol import Container
 from noisefilter.errors import InputError
+from noisefilter.names import OUR_COLUMNS
 
 Kind = Literal["number", "time", "category", "vector"]
-
-TRUE_LABEL = "true_label"
-OUR_COLUMNS = {
-    TRUE_LABEL,
-    "is_noise",
-    "noise_score",
-    "suggested_label",
-    "prediction",
-    "probability",
-}
 
 
 @dataclass(frozen=True)
@@ -99,12 +91,7 @@ def kind_of(column: pa.DataType) -> Kind | None:
         return "category"
     if types.is_list(column) or types.is_large_list(column) or types.is_fixed_size_list(column):
         return "vector" if _is_number(column.value_type) else None
-    if types.is_struct(column) and [f.name for f in column] == [
-        "type",
-        "size",
-        "indices",
-        "values",
-    ]:
+    if types.is_struct(column) and column.names == VECTOR.names:
         return "vector"
     return None
 

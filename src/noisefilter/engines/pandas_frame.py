@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from noisefilter.encoding.columns import TRUE_LABEL, check_distinct, check_present
+from noisefilter.encoding.columns import check_distinct, check_present
 from noisefilter.encoding.vectors import from_objects
 from noisefilter.engines.chunk import MAX_ROWS, Chunk, cut
 from noisefilter.engines.local import LocalEngine
 from noisefilter.engines.protocol import Container, Dataset
 from noisefilter.errors import InputError
+from noisefilter.names import TRUE_LABEL
 
 
 class PandasFrame(Container):

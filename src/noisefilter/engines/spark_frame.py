@@ -18,7 +18,7 @@ from pyspark.sql import DataFrame, SparkSession, functions
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 from pyspark.sql.types import BinaryType, DataType, StructField, StructType
 
-from noisefilter.encoding.columns import TRUE_LABEL, check_distinct, check_present
+from noisefilter.encoding.columns import check_distinct, check_present
 from noisefilter.encoding.vectors import from_dense
 from noisefilter.engines.chunk import Chunk, cut, from_bytes, to_bytes
 from noisefilter.engines.protocol import Dataset, T
@@ -29,6 +29,7 @@ from noisefilter.engines.spark import (
     spare_modules_from_gc,
 )
 from noisefilter.errors import InputError
+from noisefilter.names import TRUE_LABEL
 
 if TYPE_CHECKING:
     import pandas as pd

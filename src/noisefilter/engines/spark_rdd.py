@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 from pyspark import RDD, cloudpickle
 
-from noisefilter.encoding.columns import TRUE_LABEL
 from noisefilter.encoding.vectors import VECTOR, Vectors, from_matrix, from_objects
 from noisefilter.engines.chunk import MAX_BYTES, MAX_ROWS, Chunk
 from noisefilter.engines.elements import dense_points, label_and_features, with_label
@@ -25,6 +24,7 @@ from noisefilter.engines.spark import (
     spare_modules_from_gc,
 )
 from noisefilter.errors import InputError
+from noisefilter.names import TRUE_LABEL
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,0 +1,19 @@
+"""The columns that this library adds to the user's data."""
+
+from typing import Any, NamedTuple
+
+TRUE_LABEL = "true_label"
+
+
+class Verdict(NamedTuple):
+    is_noise: bool
+    noise_score: float | None
+    suggested_label: Any
+
+
+class Prediction(NamedTuple):
+    prediction: Any
+    probability: list[float] | None
+
+
+OUR_COLUMNS = {TRUE_LABEL, *Verdict._fields, *Prediction._fields}
