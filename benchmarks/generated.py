@@ -49,5 +49,17 @@ def table(shape: Shape, noise: float = 0.2, part: int = 0) -> pd.DataFrame:
     return pd.concat([frame, pd.DataFrame({"label": given, "true_label": true})], axis=1)
 
 
+def documents(n_rows: int) -> tuple[np.ndarray, ...]:
+    """Words, given labels and true labels.
+
+    A row has 50 of 2^18 words, by Zipf's law, and a fifth of them depend on the class.
+    """
+    random = np.random.default_rng(0)
+    true = random.integers(2, size=n_rows)
+    words = random.zipf(1.2, (n_rows, 50)) % 2**17
+    words[:, :10] = (words[:, :10] + 50 + 7 * true[:, None]) % 2**17 + 2**17
+    return words, true ^ (random.random(n_rows) < 0.2), true
+
+
 def f1(flagged: np.ndarray, wrong: np.ndarray) -> float:
     return float(2 * np.sum(flagged & wrong) / (np.sum(flagged) + np.sum(wrong)))

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import peers
-from generated import Shape, f1, table
+from generated import Shape, documents, f1, table
 from harness import Comparison, Timing, measure, once
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
@@ -64,17 +64,12 @@ def messy_forest(n_rows):
 
 
 def sparse_words(n_rows):
-    """50 of 2^18 hashed words a row, by Zipf's law; a fifth of them depend on the class."""
-    random = np.random.default_rng(0)
-    true = random.integers(2, size=n_rows)
-    words = random.zipf(1.2, (n_rows, 50)) % 2**17
-    words[:, :10] = (words[:, :10] + 50 + 7 * true[:, None]) % 2**17 + 2**17
-    hashed = random.permutation(2**18).astype(np.int32)[words].ravel()
+    words, label, true = documents(n_rows)
+    hashed = np.random.default_rng(0).permutation(2**18).astype(np.int32)[words].ravel()
     counts = sparse.csr_matrix(
         (np.ones(words.size), hashed, np.arange(n_rows + 1) * 50), (n_rows, 2**18)
     )
     counts.sum_duplicates()
-    label = true ^ (random.random(n_rows) < 0.2)
     column = pd.arrays.ArrowExtensionArray(from_matrix(counts))
     frame = pd.DataFrame({"features": column, "label": label, "true_label": true})
     finders = {

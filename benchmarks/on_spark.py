@@ -108,7 +108,7 @@ def against_xgboost(n_rows):
         ),
     }
     with containers(table(Shape(n_rows))) as forms:
-        mine = measure(partial(ours, nf.HomogeneousFilter(), forms["DataFrame"]))
+        mine = measure(partial(ours, nf.HomogeneousFilter(), forms["DataFrame"]), repeat_below=60)
         for name, classifier in settings.items():
             theirs = once(partial(k_fold, classifier, forms["ML vector"]))
             yield Comparison(

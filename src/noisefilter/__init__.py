@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from noisefilter.model import Model as Model
     from noisefilter.model import load as load
     from noisefilter.model import train as train
+    from noisefilter.names import Verdict as Verdict
     from noisefilter.planting import add_noise as add_noise
     from noisefilter.planting import evaluate as evaluate
     from noisefilter.recommended import NoiseFilter as NoiseFilter
     from noisefilter.result import Result as Result
-    from noisefilter.result import Verdict as Verdict
     from noisefilter.summary import Summary as Summary
     from noisefilter.voting import Ballots as Ballots
     from noisefilter.voting import at_least as at_least
@@ -43,7 +43,8 @@ _NAMES = {
     "model": ["Model", "load", "train"],
     "planting": ["add_noise", "evaluate"],
     "recommended": ["NoiseFilter"],
-    "result": ["Result", "Verdict"],
+    "names": ["Verdict"],
+    "result": ["Result"],
     "summary": ["Summary"],
     "voting": ["Ballots", "at_least", "consensus", "likely_wrong", "majority", "weighted"],
 }

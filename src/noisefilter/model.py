@@ -111,12 +111,10 @@ class Model:
         if self._outcomes is None:
             raise InputError("Only forests, bagged trees and ferns have out-of-bag predictions.")
         container, classifier = open_container(training_data), self._classifier
-        label = {str(name): name for name in container.names}.get(
-            classifier.label, classifier.label
-        )
+        [label] = _own_names(container, [classifier.label])
         roles = assign_roles(container, label, self._feature_columns(container))
         chunks = container.chunks(roles.columns)
-        chunks = chunks.map(partial(number, Rows(container, roles).count(chunks).index_of_chunks))
+        chunks = chunks.map(partial(number, Rows(container, roles).count(chunks).chunk_index))
         rows = RowEncoder(roles, classifier.classes, None, 1, classifier.seed)
         marks = chunks.map(lambda chunk: fingerprint(rows.encode(chunk.batch, chunk.position)))
         if marks.reduce(xor) != self._outcomes.fingerprint:
@@ -189,9 +187,7 @@ class Model:
         return Model, (self._classifier, self._outcomes, partial(_given, self._diagnostics()))
 
     def _feature_columns(self, container: Container) -> list[Hashable]:
-        by_text = {str(name): name for name in container.names}
-        names = [by_text.get(name, name) for name in self.features]
-        check_present(names, container.names)
+        names = _own_names(container, self.features)
         for name, feature in zip(names, self._classifier.encoder.features, strict=True):
             column = container.column_type(name)
             all_missing = column == pa.null() and feature.kind != "vector"
@@ -214,6 +210,14 @@ class Model:
         return container.annotate(predictions, Prediction, types)
 
 
+def _own_names(container: Container, wanted: list[str]) -> list[Hashable]:
+    """A model keeps names as text, but those of pandas may be numbers."""
+    by_text = {str(name): name for name in container.names}
+    names = [by_text.get(name, name) for name in wanted]
+    check_present(names, container.names)
+    return names
+
+
 def _predict(
     shared: Shared[Classifier], rows: RowEncoder | None, chunk: Chunk
 ) -> tuple[Chunk, list[pa.Array]]:
@@ -222,7 +226,7 @@ def _predict(
     features = encoder.encode(encoder.condense(batch))
     if rows is not None and isinstance(predictor, BaggedEnsemble):
         block = replace(rows.encode(batch, chunk.position), features=features)
-        proba, n_judges = predictor.predict_binned(block.with_features(predictor.binner(block)))
+        proba, n_judges = predictor.predict_binned(predictor.binned(block))
         unjudged = n_judges == 0
     else:
         proba, unjudged = predictor.predict(Block.unseen(features)), np.zeros(len(batch), bool)
@@ -230,10 +234,8 @@ def _predict(
     probability = pa.ListArray.from_arrays(
         offsets, proba.ravel().astype(float), mask=pa.array(unjudged)
     )
-    return chunk, [
-        classifier.classes.take(pa.array(proba.argmax(axis=1), mask=unjudged)),
-        probability,
-    ]
+    prediction = classifier.classes.take(pa.array(proba.argmax(axis=1), mask=unjudged))
+    return chunk, [prediction, probability]
 
 
 def _given(value: Any) -> Any:

@@ -18,8 +18,8 @@ Index = dict[int, tuple[int, int]]
 """For each chunk's position: the number of its first row, and its digest."""
 
 
-class Census(NamedTuple):
-    index_of_chunks: Index
+class Count(NamedTuple):
+    chunk_index: Index
     n_rows: int
     n_bytes: int
     survey: Survey
@@ -36,14 +36,13 @@ class Rows:
         with engine.stage("reading the rows"):
             stored = self.container.chunks(self.roles.columns).cache()
             index, n_rows, n_bytes, survey = self.count(stored)
-            if placement := self.container.place(
-                stored.map(partial(number, index)), n_rows, n_bytes
-            ):
+            numbered = stored.map(partial(number, index))
+            if placement := self.container.place(numbered, n_rows, n_bytes):
                 engine, stored = placement
                 index = {start: (start, digest) for start, digest in index.values()}
         return NumberedRows(engine, self.roles, survey, n_rows, stored, engine.share(index))
 
-    def count(self, chunks: Dataset[Chunk]) -> Census:
+    def count(self, chunks: Dataset[Chunk]) -> Count:
         counted = chunks.map(partial(_count, self.roles)).reduce(_merge)
         if counted is None:
             raise InputError("The data has no rows.")
@@ -52,7 +51,7 @@ class Rows:
         for position, length, digest, _ in sorted(entries):
             index[position] = n_rows, digest
             n_rows += length
-        return Census(index, n_rows, sum(entry[-1] for entry in entries), survey)
+        return Count(index, n_rows, sum(entry[-1] for entry in entries), survey)
 
 
 @dataclass(frozen=True)
@@ -86,14 +85,14 @@ def number(index: Index, chunk: Chunk) -> Chunk:
     return replace(chunk, position=first_row)
 
 
-Counted = tuple[list[tuple[int, int, int, int]], Survey]
+PartCount = tuple[list[tuple[int, int, int, int]], Survey]
 
 
-def _count(roles: Roles, chunk: Chunk) -> Counted:
+def _count(roles: Roles, chunk: Chunk) -> PartCount:
     batch = chunk.batch
     return [(chunk.position, len(batch), chunk.digest, chunk.nbytes)], Survey.of(roles, batch)
 
 
-def _merge(left: Counted, right: Counted) -> Counted:
+def _merge(left: PartCount, right: PartCount) -> PartCount:
     left[0].extend(right[0])
     return left[0], left[1].merge(right[1])

@@ -71,7 +71,7 @@ def diagnostic_sample(ensemble: BaggedEnsemble, data: TrainingSet) -> tuple[Bloc
         sample = sample[np.sort(np.argsort(scramble(sample.row, 0, "diagnose"))[:n_rows])]
     n_sampled = np.bincount(sample.label, minlength=data.n_classes)
     weight = data.class_counts[sample.label] / n_sampled[sample.label]
-    return sample.with_features(ensemble.binner(sample)), weight
+    return ensemble.binned(sample), weight
 
 
 def fingerprint(block: Block) -> int:
@@ -82,7 +82,7 @@ def fingerprint(block: Block) -> int:
 def _outcomes(shared: Shared[BaggedEnsemble], block: Block) -> Outcomes:
     ensemble, cells = shared.value, []
     for piece in block.pieces(MAX_PROBABILITIES // ensemble.n_classes):
-        proba, n_judges = ensemble.predict_binned(piece.with_features(ensemble.binner(piece)))
+        proba, n_judges = ensemble.predict_binned(ensemble.binned(piece))
         cell = piece.label * ensemble.n_classes + proba.argmax(axis=1)
         cells.append(cell[(n_judges > 0) & (piece.label >= 0)])
     return Outcomes(*np.unique(np.concatenate(cells), return_counts=True), fingerprint(block))

@@ -98,9 +98,7 @@ def _attach(predictors: Shared[Any], place: int, delivery: tuple[Block, list[Any
 def _distinct_names(learners: Sequence[Learner]) -> list[str]:
     seen: Counter[str] = Counter()
     names = []
-    for learner in learners:
-        seen[learner.name] += 1
-        names.append(
-            learner.name if seen[learner.name] == 1 else f"{learner.name} {seen[learner.name]}"
-        )
+    for name in (learner.name for learner in learners):
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} {seen[name]}")
     return names

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from noisefilter.numbering import Rows
     from noisefilter.summary import Summary
 
+    Judged = Dataset[tuple[Chunk, Verdicts]]
+
 T = TypeVar("T")
 
 
@@ -33,16 +35,13 @@ class Result:
     def __init__(
         self,
         rows: Rows,
-        judged: Dataset[tuple[Chunk, Verdicts]],
+        judged: Judged,
         classes: pa.Array,
         summary: Summary,
     ) -> None:
         self.summary = summary
         self.label: Hashable = rows.roles.label
-        self._held: tuple[Container, Dataset[tuple[Chunk, Verdicts]]] | None = (
-            rows.container,
-            judged,
-        )
+        self._held: tuple[Container, Judged] | None = rows.container, judged
         self._classes = classes
         self._views: dict[str, Any] = {}
 

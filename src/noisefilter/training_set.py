@@ -99,9 +99,8 @@ class TrainingSet:
 
     def sample(self, view: Callable[[Block], Any], max_rows: int, row_bytes: float) -> Sample:
         """Labelled rows from all over the input, in order, with `view` as their features."""
-        rates = (
-            quotas(self.class_counts, min(max_rows, rows_that_fit(row_bytes))) / self.class_counts
-        )
+        n_rows = min(max_rows, rows_that_fit(row_bytes))
+        rates = quotas(self.class_counts, n_rows) / self.class_counts
         draw = partial(_draw_sample, view, rates, self.seed)
         blocks = (self.in_memory or self.blocks).map(draw).collect()
         found = sorted((block for block in blocks if block), key=lambda block: block.row[0])
@@ -156,9 +155,8 @@ def _draw_pilot(
 def _encode(encoders: Shared[tuple[RowEncoder, FeatureEncoder]], chunk: Chunk) -> Block:
     rows, features = encoders.value
     batch = chunk.batch
-    return rows.encode(batch, chunk.position).with_features(
-        features.encode(features.condense(batch))
-    )
+    block = rows.encode(batch, chunk.position)
+    return block.with_features(features.encode(features.condense(batch)))
 
 
 def _pilot_rows(planned: FeatureEncoder, rows: NumberedRows) -> int:

@@ -25,9 +25,8 @@ class RowEncoder:
         row = np.arange(first_row, first_row + len(batch))
         unit = scramble(row, self.seed, "unit")
         # Each run of n_folds rows is dealt one to a fold, so folds are even whatever the order.
-        turn = row.astype(np.uint64) + (
-            scramble(row // self.n_folds, self.seed, "fold") >> np.uint64(1)
-        )
+        first_turn = scramble(row // self.n_folds, self.seed, "fold") >> np.uint64(1)
+        turn = first_turn + row.astype(np.uint64)
         if self.roles.group is not None:
             keys = group_keys(batch, self.roles)
             unit = np.where(keys == MISSING, unit, scramble(keys, self.seed, "group"))

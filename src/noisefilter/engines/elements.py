@@ -48,39 +48,47 @@ def _kinds(values: list[Any]) -> set[str]:
     return {f"{kind.__module__}.{kind.__name__}" for kind in set(map(type, values))}
 
 
-def with_label(element: Any, new: Any, keep_true_label: bool) -> Any:
-    """A copy of the element under the label `new`, or under its own where that is None."""
-    if new is None and not keep_true_label:
+def with_label(element: Any, new: Any) -> Any:
+    """A copy of the element under the label `new`, or the element itself where that is None."""
+    if new is None:
         return element
     given, features = label_and_features(element)
-    label = given if new is None else type(given)(new) if isinstance(given, int | float) else new
-    truth = given if keep_true_label else getattr(element, "true_label", None)
+    label = type(given)(new) if isinstance(given, int | float) else new
     if hasattr(element, "__fields__"):  # a Row
-        fields = element.asDict() | {"label": label}
-        return type(element)(**fields, **({"true_label": truth} if keep_true_label else {}))
-    if hasattr(element, "_replace") and not keep_true_label:
-        return element._replace(
-            **{"label" if hasattr(element, "label") else element._fields[0]: label}
-        )
+        return type(element)(**element.asDict() | {"label": label})
+    if hasattr(element, "_replace"):  # a named tuple
+        field = "label" if hasattr(element, "label") else element._fields[0]
+        return element._replace(**{field: label})
+    if isinstance(element, NoisyPair):
+        return _remembering(NoisyPair((label, features)), element.true_label)
     if isinstance(element, tuple | list):
-        if not keep_true_label and not isinstance(element, NoisyPair):
-            return type(element)((label, features))
-        changed: Any = NoisyPair((label, features))
-    elif keep_true_label and type(element).__name__ == "LabeledPoint":
-        changed = noisy_point(label, features, truth)
-    else:
-        changed = copy(element)
-        changed.label = label
-    if keep_true_label or truth is not None:
-        changed.true_label = truth
+        return type(element)((label, features))
+    changed = copy(element)
+    changed.label = label
     return changed
+
+
+def with_planted_label(element: Any, new: Any) -> Any:
+    """As `with_label`, and the former label becomes `true_label`."""
+    truth, _ = label_and_features(element)
+    changed = with_label(element, new)
+    if hasattr(changed, "__fields__"):
+        return type(changed)(**changed.asDict(), true_label=truth)
+    if isinstance(changed, tuple | list):
+        return _remembering(NoisyPair(label_and_features(changed)), truth)
+    if type(changed).__name__ == "LabeledPoint":
+        return noisy_point(changed.label, changed.features, truth)
+    return _remembering(copy(changed), truth)
+
+
+def _remembering(element: Any, true_label: Any) -> Any:
+    element.true_label = true_label
+    return element
 
 
 def noisy_point(label: float, features: Any, true_label: Any) -> Any:
     """A `LabeledPoint` that keeps `true_label` when it is pickled."""
-    point = _noisy_point_class()(label, features)
-    point.true_label = true_label
-    return point
+    return _remembering(_noisy_point_class()(label, features), true_label)
 
 
 @cache

@@ -15,7 +15,12 @@ from pyspark import RDD, cloudpickle
 
 from noisefilter.encoding.vectors import VECTOR, Vectors, from_matrix, from_objects
 from noisefilter.engines.chunk import MAX_BYTES, MAX_ROWS, Chunk
-from noisefilter.engines.elements import dense_points, label_and_features, with_label
+from noisefilter.engines.elements import (
+    dense_points,
+    label_and_features,
+    with_label,
+    with_planted_label,
+)
 from noisefilter.engines.protocol import Dataset, T
 from noisefilter.engines.spark import (
     SparkContainer,
@@ -70,7 +75,8 @@ class SparkRDD(SparkContainer):
         self, labels: Dataset[tuple[Chunk, pa.Array]], label: Hashable, keep_true_label: bool
     ) -> RDD[Any]:
         pairs = self._beside_elements(labels, lambda new: new.to_pylist())
-        return pairs.map(lambda pair: with_label(pair[0], pair[1], keep_true_label))
+        change = with_planted_label if keep_true_label else with_label
+        return pairs.map(lambda pair: change(*pair))
 
     def most_suspect(self, scored: RDD[Any], n: int) -> pd.DataFrame:
         import pandas as pd

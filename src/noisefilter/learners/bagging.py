@@ -67,7 +67,10 @@ class BaggedEnsemble(Predictor):
         return len(self.bags.draws) - 1
 
     def predict(self, block: Block) -> np.ndarray:
-        return self.predict_binned(block.with_features(self.binner(block)))[0]
+        return self.predict_binned(self.binned(block))[0]
+
+    def binned(self, block: Block) -> Block:
+        return block.with_features(self.binner(block))
 
     def predict_binned(self, binned: Block) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities, and how many members judged each row."""

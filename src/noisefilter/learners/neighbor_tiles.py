@@ -154,11 +154,8 @@ def _dense_tiles(
             some = left[first_query : first_query + size]
             slabs = some.reshape(-1, slab if len(some) % slab == 0 else len(some), width + 2)
             bounds = memory[: len(some) * len(others)].reshape(*slabs.shape[:2], len(others))
-            yield (
-                first_query,
-                first_reference,
-                np.matmul(slabs, right, out=bounds).reshape(len(some), -1),
-            )
+            np.matmul(slabs, right, out=bounds)
+            yield first_query, first_reference, bounds.reshape(len(some), -1)
 
 
 def _sparse_tiles(queries: Any, references: Any) -> Iterator[Tile]:

@@ -31,9 +31,8 @@ class Scaler:
         cls, pilot: Any, categories: dict[int, int], units: Literal["standard", "common", "raw"]
     ) -> Scaler:
         """Scale each feature by its own spread, all by a "common" one, or leave them "raw"."""
-        median, spread = (_dense_moments if isinstance(pilot, np.ndarray) else _sparse_moments)(
-            pilot
-        )
+        moments = _dense_moments if isinstance(pilot, np.ndarray) else _sparse_moments
+        median, spread = moments(pilot)
         spread[list(categories)] = 1
         if units != "standard":
             # A power of two rounds nothing, so equal distances stay equal.

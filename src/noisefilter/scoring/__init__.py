@@ -4,7 +4,7 @@ The learners' pooled opinion gives the true class, and a noise matrix turns that
 label. docs/noise-score.md explains the model.
 """
 
-from .fit import fit_noise_model
-from .model import NoiseModel
+from noisefilter.scoring.fit import fit_noise_model
+from noisefilter.scoring.model import NoiseModel
 
 __all__ = ["NoiseModel", "fit_noise_model"]

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from .model import Pool, evidence_from
-from .sample import Opinions
+from noisefilter.scoring.model import Pool, evidence_from
+from noisefilter.scoring.sample import Opinions
 
 FEWEST_ROWS_A_CLASS, MOST_ROWS_A_CLASS = 30, 300
 SURE_SHARE = 0.6

@@ -7,7 +7,7 @@ were set on real and generated tables, with and without planted noise; docs/qual
 from dataclasses import dataclass
 from math import asinh, exp
 
-from .likelihood import Account
+from noisefilter.scoring.likelihood import Account
 
 COST_OF_MIXUP = 0.45  # in log likelihood, for each entry of the matrix that was read from the rows
 FOR_PRECISION, AGAINST_RATE, AGAINST_RECIPROCITY = 6.0, 2.5, 9.0

@@ -6,14 +6,19 @@ from operator import attrgetter
 
 import numpy as np
 
-from . import credibility
-from .census import Census
-from .credibility import Claim
-from .likelihood import Account, fit_pool, fit_pool_and_rate, scrambled_among_surest
-from .mixups import find_mixups, mixup_matrix
-from .model import NoiseModel
-from .restraint import restrain, restraint
-from .sample import Opinions, Sample
+from noisefilter.scoring import credibility
+from noisefilter.scoring.census import Census
+from noisefilter.scoring.credibility import Claim
+from noisefilter.scoring.likelihood import (
+    Account,
+    fit_pool,
+    fit_pool_and_rate,
+    scrambled_among_surest,
+)
+from noisefilter.scoring.mixups import find_mixups, mixup_matrix
+from noisefilter.scoring.model import NoiseModel
+from noisefilter.scoring.restraint import restrain, restraint
+from noisefilter.scoring.sample import Opinions, Sample
 
 # Separations: 0 when the features say nothing of the true class, 1 when they settle it.
 OVERLAPPING, SHARP, DISTINCT, APART = 0.55, 0.75, 0.85, 0.97

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize
 
-from .model import Pool
-from .sample import Sample
+from noisefilter.scoring.model import Pool
+from noisefilter.scoring.sample import Sample
 
 # Some labels are always taken to be scrambled, so that the scores rank rows on clean data too.
 LEAST_SCRAMBLED = 1e-4

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import pdtrc
 
-from .likelihood import Account
-from .model import Pool, batches, evidence_from
-from .sample import Opinions
+from noisefilter.scoring.likelihood import Account
+from noisefilter.scoring.model import Pool, batches, evidence_from
+from noisefilter.scoring.sample import Opinions
 
 ArrayOrFloat = np.ndarray | float
 

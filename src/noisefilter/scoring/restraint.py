@@ -6,8 +6,8 @@ limit can be read from the scores.
 
 import numpy as np
 
-from .credibility import Claim
-from .sample import Opinions
+from noisefilter.scoring.credibility import Claim
+from noisefilter.scoring.sample import Opinions
 
 # A little under half, since the rows at hand may be a sample of the class.
 MOST_OF_CLASS = 0.45

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from .model import evidence_from
+from noisefilter.scoring.model import evidence_from
 
 CELLS = 200_000
 FEWEST_ROWS, MOST_ROWS = 2_000, 25_000
