@@ -152,6 +152,20 @@ def test_odd_names_and_types_come_out_as_they_went_in(spark):
         assert len(result.most_suspect(4)) == 4
 
 
+def test_many_numbers_of_one_type_keep_their_places_and_their_nulls(spark):
+    kinds = ["long", "double", "decimal(38, 10)", "tinyint", "string"]
+    frame = spark.range(0, 101, 1, 2).selectExpr(
+        "id % 2 AS label",
+        *(
+            f"CAST(IF(id % {n + 2} = 1, NULL, id + {n}) AS {kind}) AS `{letter} {kind}`"
+            for n, letter in enumerate("aAbBc")
+            for kind in kinds
+        ),
+    )
+    with QUICK.run(frame) as result:
+        assert [row[:-3] for row in result.scored.collect()] == list(map(tuple, frame.collect()))
+
+
 def test_models_train_and_predict_alike_in_every_container(spark):
     data = blobs(gap=3)
     local = nf.train(nf.RandomFerns(30), data)

@@ -6,6 +6,7 @@ import inspect
 import pickle
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,7 @@ from noisefilter.engines.spark import (
     SparkEngine,
     spare_modules_from_gc,
 )
+from noisefilter.engines.spark_bundles import Bundles
 from noisefilter.errors import InputError
 from noisefilter.names import TRUE_LABEL
 
@@ -54,15 +56,13 @@ class SparkFrame(SparkContainer):
         return arrow_type(self.fields[name].dataType)
 
     def chunks(self, names: Sequence[Hashable]) -> Dataset[Chunk]:
-        # As one struct, since PySpark makes calls to the JVM for each column, and parses its name.
-        placed = self.frame.selectExpr(
-            "struct(*) AS row", "monotonically_increasing_id() AS position"
-        )
-        packed = dataset_of(self.engine, placed, _pack)
+        bundles = Bundles.of(self.frame.schema)
+        placed, pack = bundles.select(self.frame), partial(_pack, bundles)
+        packed = dataset_of(self.engine, placed, pack)
         if (n_partitions := packed.rdd.getNumPartitions()) > 16 * self.engine.cores:
             # The positions keep the rows' order, whichever partitions Spark puts together.
             few = max(2 * self.engine.cores, min(n_partitions // 256, 16 * self.engine.cores))
-            packed = dataset_of(self.engine, placed.coalesce(few), _pack)
+            packed = dataset_of(self.engine, placed.coalesce(few), pack)
         return packed
 
     def filter(self, masks: Dataset[tuple[Chunk, np.ndarray]]) -> DataFrame:
@@ -178,12 +178,12 @@ def _map_in_arrow(frame: DataFrame, function: Any, schema: StructType) -> DataFr
         return frame.mapInArrow(function, schema)
 
 
-def _pack(batch: pa.RecordBatch) -> Iterator[Chunk]:
-    position, rows = batch["position"].to_numpy(), pa.RecordBatch.from_struct_array(batch["row"])
+def _pack(bundles: Bundles, batch: pa.RecordBatch) -> Iterator[Chunk]:
+    position = batch["position"].to_numpy()
     partition_starts = np.flatnonzero(np.diff(position) != 1) + 1
-    for start, stop in pairwise([0, *partition_starts, len(rows)]):
-        for offset, piece in cut(rows[start:stop]):
-            yield Chunk.packed(int(position[start + offset]), piece)
+    for start, stop in pairwise([0, *partition_starts, len(batch)]):
+        for offset, piece in cut(batch[start:stop]):
+            yield Chunk.packed(int(position[start + offset]), bundles.open(piece))
 
 
 def _unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
