@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from noisefilter.filters import HeterogeneousFilter as HeterogeneousFilter
     from noisefilter.filters import HomogeneousFilter as HomogeneousFilter
     from noisefilter.filters import NeighborFilter as NeighborFilter
+    from noisefilter.filters import NoiseFilter as NoiseFilter
     from noisefilter.learners.ferns import RandomFerns as RandomFerns
     from noisefilter.learners.forest import BaggedTrees as BaggedTrees
     from noisefilter.learners.forest import RandomForest as RandomForest
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from noisefilter.names import Verdict as Verdict
     from noisefilter.planting import add_noise as add_noise
     from noisefilter.planting import evaluate as evaluate
-    from noisefilter.recommended import NoiseFilter as NoiseFilter
     from noisefilter.result import Result as Result
     from noisefilter.summary import Summary as Summary
     from noisefilter.voting import Ballots as Ballots
@@ -35,14 +35,19 @@ __version__ = "0.1.0"
 # Names are loaded on first use, since Numba and Arrow take about a second to import.
 _NAMES = {
     "errors": ["InputError"],
-    "filters": ["EnsembleFilter", "HeterogeneousFilter", "HomogeneousFilter", "NeighborFilter"],
+    "filters": [
+        "EnsembleFilter",
+        "HeterogeneousFilter",
+        "HomogeneousFilter",
+        "NeighborFilter",
+        "NoiseFilter",
+    ],
     "learners.ferns": ["RandomFerns"],
     "learners.forest": ["BaggedTrees", "RandomForest"],
     "learners.logistic": ["LogisticRegression"],
     "learners.neighbors": ["NearestNeighbors"],
     "model": ["Model", "load", "train"],
     "planting": ["add_noise", "evaluate"],
-    "recommended": ["NoiseFilter"],
     "names": ["Verdict"],
     "result": ["Result"],
     "summary": ["Summary"],

@@ -1,8 +1,8 @@
-"""The ensemble filter, and the published methods as presets of it."""
+"""The ensemble filter, and its presets: the one to start with, and the published methods."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 from noisefilter.crossfit import find_noise
@@ -15,7 +15,9 @@ from noisefilter.learners.logistic import LogisticRegression
 from noisefilter.learners.neighbors import NearestNeighbors
 from noisefilter.numbering import Rows
 from noisefilter.result import Result
-from noisefilter.voting import Vote, majority
+from noisefilter.voting import Vote, likely_wrong, majority
+
+MORE_LIKELY_WRONG_THAN_RIGHT = likely_wrong(0.5)
 
 
 class EnsembleFilter:
@@ -89,6 +91,31 @@ class EnsembleFilter:
         return f"<{self.name}: {self.learners}, vote={vote}, n_folds={self.n_folds}>"
 
 
+class NoiseFilter(EnsembleFilter):
+    """Removes the rows whose label is probably wrong, and keeps those that are merely hard.
+
+    A deep forest and logistic regression feed the noise score. Large leaves and a firm penalty
+    keep them from learning the wrong labels.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_trees: int = 80,
+        n_folds: int = 5,
+        vote: Vote = MORE_LIKELY_WRONG_THAN_RIGHT,
+        seed: int = 0,
+        protect_classes: bool = True,
+    ) -> None:
+        learners = [
+            RandomForest(n_trees, max_depth=None, max_bins=64, min_samples_leaf=10),
+            LogisticRegression(l2=60),
+        ]
+        super().__init__(
+            learners, vote=vote, n_folds=n_folds, seed=seed, protect_classes=protect_classes
+        )
+
+
 class HomogeneousFilter(EnsembleFilter):
     """HME-BD: a row is noise when a random forest, trained on the other folds, disagrees with it.
 
@@ -159,3 +186,12 @@ class NeighborFilter(EnsembleFilter):
         super().__init__(
             learners, vote=vote, n_folds=None, seed=seed, protect_classes=protect_classes
         )
+
+
+METHODS: dict[str, Callable[..., EnsembleFilter]] = {
+    "auto": NoiseFilter,
+    "hme": HomogeneousFilter,
+    "hte": HeterogeneousFilter,
+    "enn": NeighborFilter,
+}
+"""The presets, by their names on the command line and in ML pipelines."""

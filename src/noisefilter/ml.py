@@ -18,16 +18,9 @@ from pyspark.ml.util import (
 from pyspark.sql import DataFrame
 
 from noisefilter.errors import InputError
-from noisefilter.filters import HeterogeneousFilter, HomogeneousFilter, NeighborFilter
-from noisefilter.recommended import NoiseFilter
+from noisefilter.filters import METHODS
 from noisefilter.voting import parse_vote, vote_name
 
-METHODS: dict[str, Any] = {
-    "auto": NoiseFilter,
-    "hme": HomogeneousFilter,
-    "hte": HeterogeneousFilter,
-    "enn": NeighborFilter,
-}
 FILTER_ARGUMENTS = {
     "numTrees": "n_trees",
     "numFolds": "n_folds",

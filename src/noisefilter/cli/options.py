@@ -121,15 +121,10 @@ class FilterOptions:
         return {"features": self.features or (), "exclude": self.exclude or (), "group": self.group}
 
     def build(self) -> Any:
-        import noisefilter as nf
+        from noisefilter.filters import METHODS
         from noisefilter.voting import parse_vote
 
-        preset = {
-            Method.auto: nf.NoiseFilter,
-            Method.hme: nf.HomogeneousFilter,
-            Method.hte: nf.HeterogeneousFilter,
-            Method.enn: nf.NeighborFilter,
-        }[self.method]
+        preset = METHODS[self.method]
         settings: dict[str, Any] = {"seed": self.seed, "protect_classes": not self.unprotected}
         if self.vote is not None:
             settings["vote"] = parse_vote(self.vote)

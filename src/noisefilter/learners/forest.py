@@ -80,10 +80,8 @@ class RandomForest(Learner):
 
     def fit(self, data: TrainingSet) -> Forest:
         shares = class_shares(data.classes.to_pylist(), data.class_counts, self.prior, self.cost)
-        max_bins = min(self.max_bins, MAX_BINS)
-        binner = Binner.fit(
-            data.pilot.features, max_bins, data.encoder.category_counts(), data.n_classes
-        )
+        max_bins, categorical = min(self.max_bins, MAX_BINS), data.encoder.category_counts()
+        binner = Binner.fit(data.pilot.features, max_bins, categorical, data.n_classes)
         n_features = len(binner.columns)
         pool = data.sample(binner, self._pool_rows(data, n_features), n_features)
 

@@ -38,9 +38,9 @@ class TreeSettings:
         leaves = max(min(2 ** min(self.max_depth, 32), n_rows), 1)
         n_classes = len(self.class_weight)
         listed = n_classes * leaves
-        return 2 * leaves, listed if n_classes <= FEW_CLASSES else min(
-            listed, MOST_PADDING * n_rows
-        )
+        if n_classes > FEW_CLASSES:
+            listed = min(listed, MOST_PADDING * n_rows)
+        return 2 * leaves, listed
 
     def most_bytes(self, n_draws: int) -> int:
         n_nodes, n_entries = self.most_nodes_and_entries(n_draws)
