@@ -157,7 +157,7 @@ def test_many_numbers_of_one_type_keep_their_places_and_their_nulls(spark):
     frame = spark.range(0, 101, 1, 2).selectExpr(
         "id % 2 AS label",
         *(
-            f"CAST(IF(id % {n + 2} = 1, NULL, id + {n}) AS {kind}) AS `{letter} {kind}`"
+            f"CAST(IF(id % {n + 2} = 1, NULL, id % 7 + {n}) AS {kind}) AS `{letter} {kind}`"
             for n, letter in enumerate("aAbBc")
             for kind in kinds
         ),
