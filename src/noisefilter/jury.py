@@ -161,9 +161,9 @@ def _beats_guessing(sample: Sample) -> bool:
     label = sample.block.label
     shares = np.bincount(label, minlength=len(sample.class_weight)) / len(label)
     for proba in sample.block.features.transpose(1, 0, 2):
-        centred = proba - proba.mean(axis=0)
-        gain = centred[np.arange(len(label)), label] - centred @ shares.astype(np.float32)
-        by_chance = np.sqrt(((centred**2).sum(axis=0) * shares).sum())
-        if gain.sum() > 4 * by_chance + 1e-6 * len(label):
+        mean = np.einsum("ij->j", proba, dtype=float) / len(label)
+        spread = np.einsum("ij,ij->j", proba, proba, dtype=float) - len(label) * mean**2
+        gain = (proba[np.arange(len(label)), label] - mean[label]).sum()
+        if gain > 4 * np.sqrt(max(spread @ shares, 0)) + 1e-6 * len(label):
             return True
     return False

@@ -23,7 +23,7 @@ Array = np.ndarray
 
 FEW_CLASSES = 3  # up to here a leaf lists every class, so that reading it never mispredicts
 MOST_PADDING = 4  # a leaf of many classes lists them all, if that takes no more times the room
-SORT_COST = 6  # of one value in a sort, in histogram cells
+SORT_COST = 14  # of one value in a sort, in histogram cells
 OCCUPIED, SORT_CELLS = 256, 260  # the sort's scratch: a count a bin, then a bit a bin
 CELL_MASK = (1 << 21) - 1
 TALLIED_AT_ONCE = 512  # rows that stay in the cache from one group of features to the next
