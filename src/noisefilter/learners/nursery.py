@@ -64,13 +64,15 @@ class Nursery:
 def arranged(pool: Block, settings: TreeSettings) -> Block:
     """The same rows, laid out so that a node's lie close in memory. That changes no tree.
 
-    Rows that share a leaf of one small tree share many nodes of all the others.
+    Rows that share a leaf of one small tree share many nodes of all the others, and rows of one
+    class are counted in one part of the histogram.
     """
     bins = np.ascontiguousarray(pool.features)
     rows = np.arange(0, len(pool), ceil(len(pool) / SORTING_ROWS))
     builder = TreeBuilder(replace(settings, max_depth=SORTING_DEPTH), bins, rows, pool.label[rows])
     leaf = builder.grow(np.ones(len(rows), np.uint16), seed=0).leaf_order(bins)
-    pool = pool[np.lexsort((leaf, pool.fold.astype(np.uint8)))]
+    label, fold = pool.label.astype(np.uint16), pool.fold.astype(np.uint16)  # for a radix sort
+    pool = pool[np.lexsort((label, leaf, fold))]
     if settings.n_tried < bins.shape[1] / 4:  # a split reads few of the columns
         return pool.with_features(np.asfortranarray(pool.features))
     return pool

@@ -148,7 +148,7 @@ class _Predictions:
         expected = agreeing[predicted] / weight * uniform_odds
         surprising = np.flatnonzero(self.is_surprising(seen, expected) & (predicted != given))
         commonest = surprising[np.argsort(-seen[surprising], kind="stable")]
-        return [(predicted[at], given[at]) for at in commonest[: max(100, 3 * self.n_classes)]]
+        return [(predicted[at], given[at]) for at in commonest[: max(100, 2 * self.n_classes)]]
 
     def walk(self, source: int, target: int) -> _Walk:
         # In row order, so that the label does not settle ties.
