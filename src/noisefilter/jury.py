@@ -13,10 +13,11 @@ from noisefilter.engines.protocol import Dataset, Shared
 from noisefilter.panel import Panel
 from noisefilter.randomness import uniform
 from noisefilter.scoring import NoiseModel, fit_noise_model
-from noisefilter.training_set import Sample, TrainingSet
+from noisefilter.training_set import PILOT_ROWS, Sample, TrainingSet
 from noisefilter.voting import Ballots, Vote, cast_vote
 
 EVIDENCE_ROWS = 65_536
+FEW_CLASSES = 16
 EVIDENCE_BYTES = 64 << 20
 AUDITED_ROWS = 2_000
 """About this many random rows are put to a deferred voter anyway, to measure its accuracy."""
@@ -67,7 +68,7 @@ class Jury:
             if blocks is not data.blocks:
                 data = data.with_blocks(blocks)
             row_bytes = 4 * len(panel.informing) * data.n_classes
-            n_rows = min(EVIDENCE_ROWS, EVIDENCE_BYTES // row_bytes)
+            n_rows = min(_evidence_rows(data), EVIDENCE_BYTES // row_bytes)
             sample = data.sample(panel.evidence, n_rows, row_bytes)
             evidence, label = sample.block.features, sample.block.label
             noise_model = fit_noise_model(evidence, label, sample.class_weight[label])
@@ -151,6 +152,12 @@ class Jury:
         return Verdicts(
             ballots.row, ballots.label, voted_out, ballots.noise_score, hearing.suggested, predicted
         )
+
+
+def _evidence_rows(data: TrainingSet) -> int:
+    """For a few classes the pilot is enough, which saves a pass over large data."""
+    large = data.n_labelled > EVIDENCE_ROWS
+    return PILOT_ROWS if large and data.n_classes <= FEW_CLASSES else EVIDENCE_ROWS
 
 
 def _beats_guessing(sample: Sample) -> bool:

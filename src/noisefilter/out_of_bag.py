@@ -29,8 +29,7 @@ class Outcomes:
     @classmethod
     def count(cls, ensemble: BaggedEnsemble, data: TrainingSet) -> Outcomes:
         shared = data.engine.share(ensemble)
-        blocks = data.in_memory or data.blocks
-        return blocks.map(partial(_outcomes, shared)).reduce(Outcomes.merge)
+        return data.blocks_holding().map(partial(_outcomes, shared)).reduce(Outcomes.merge)
 
     def merge(self, other: Outcomes) -> Outcomes:
         cells, at = np.unique(np.append(self.cells, other.cells), return_inverse=True)

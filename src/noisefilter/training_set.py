@@ -49,8 +49,8 @@ class TrainingSet:
     seed: int
     pilot: Block
     """A small sample, from which bins and scales are taken."""
-    in_memory: Dataset[Block] | None
-    """All labelled rows, where the pilot holds them, so that a sample needs no job."""
+    pilot_rates: np.ndarray
+    """The share of each class that it holds. It holds every smaller sample too."""
 
     @classmethod
     def of(cls, rows: NumberedRows, n_folds: int | None, seed: int) -> TrainingSet:
@@ -68,9 +68,6 @@ class TrainingSet:
         encoder = planned.fitted(condensed, drop_ids=not roles.named)
         _check_features(rows, encoder)
         pilot = pilot[in_order].with_features(encoder.encode(condensed))
-
-        local = LocalEngine()
-        pieces = list(pilot.pieces(max(-(-len(pilot) // local.cores), 512)))
         return cls(
             engine=engine,
             blocks=rows.chunks.map(partial(_encode, engine.share((row_encoder, encoder)))),
@@ -82,7 +79,7 @@ class TrainingSet:
             grouped=roles.group is not None,
             seed=seed,
             pilot=pilot,
-            in_memory=local.spread(pieces) if len(pilot) == counts.sum() else None,
+            pilot_rates=rates,
         )
 
     @property
@@ -102,12 +99,19 @@ class TrainingSet:
         n_rows = min(max_rows, rows_that_fit(row_bytes))
         rates = quotas(self.class_counts, n_rows) / self.class_counts
         draw = partial(_draw_sample, view, rates, self.seed)
-        blocks = (self.in_memory or self.blocks).map(draw).collect()
+        blocks = self.blocks_holding(rates).map(draw).collect()
         found = sorted((block for block in blocks if block), key=lambda block: block.row[0])
         return Sample(Block.concatenate(found), 1 / rates)
 
+    def blocks_holding(self, rates: np.ndarray | float = 1) -> Dataset[Block]:
+        """Blocks with at least that sample of the labelled rows. The pilot's need no job."""
+        if (rates > self.pilot_rates).any():
+            return self.blocks
+        local = LocalEngine()
+        return local.spread(list(self.pilot.pieces(max(-(-len(self.pilot) // local.cores), 512))))
+
     def with_blocks(self, blocks: Dataset[Block]) -> TrainingSet:
-        return replace(self, blocks=blocks, in_memory=None)
+        return replace(self, blocks=blocks, pilot_rates=np.zeros(self.n_classes))
 
 
 def rows_that_fit(row_bytes: float) -> int:

@@ -41,7 +41,7 @@ def dense_points(elements: list[Any]) -> tuple[Sequence[Any], np.ndarray] | None
     rows = [vector.array for vector in vectors]
     if len(set(map(len, rows))) > 1 or not len(rows[0]):
         return None
-    return [point.label for point in elements], np.array(rows)
+    return [point.label for point in elements], np.concatenate(rows).reshape(len(rows), -1)
 
 
 def _kinds(values: list[Any]) -> set[str]:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
-from operator import itemgetter
+from itertools import chain, compress, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -57,9 +56,7 @@ class SparkRDD(SparkContainer):
         return SparkDataset(self.engine, self.rdd.mapPartitionsWithIndex(pack))
 
     def filter(self, masks: Dataset[tuple[Chunk, np.ndarray]]) -> RDD[Any]:
-        return (
-            self._beside_elements(masks, np.ndarray.tolist).filter(itemgetter(1)).map(itemgetter(0))
-        )
+        return self.engine.as_rdd(masks).flatMap(lambda pair: _elements(*pair))
 
     def annotate(
         self,
@@ -129,15 +126,18 @@ def _pack(
         yield Chunk.packed((partition << 33) + serial, pa.record_batch(columns), pickled)
 
 
-def _elements(chunk: Chunk) -> Iterable[Any]:
+def _elements(chunk: Chunk, wanted: np.ndarray | None = None) -> Iterable[Any]:
+    """The user's own elements again: all, or those whose mask is true."""
+    batch = chunk.batch
+    wanted = np.ones(len(batch), bool) if wanted is None else wanted
     if chunk.elements:
-        return pickle.loads(chunk.elements)
+        return compress(pickle.loads(chunk.elements), wanted.tolist())
     from pyspark.mllib.linalg import DenseVector
     from pyspark.mllib.regression import LabeledPoint
 
-    batch = chunk.batch
-    rows = Vectors(batch["features"]).values.reshape(len(batch), -1)
-    return map(LabeledPoint, batch["label"].to_numpy(False).tolist(), map(DenseVector, rows))
+    rows = Vectors(batch["features"]).values.reshape(len(batch), -1)[wanted]
+    labels = batch["label"].to_numpy(False)[wanted]
+    return map(LabeledPoint, labels.tolist(), map(DenseVector, rows))
 
 
 def _plain(values: Sequence[Any], what: str) -> pa.Array:

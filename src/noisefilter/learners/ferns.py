@@ -90,7 +90,7 @@ class RandomFerns(Learner):
 
         shape = data.n_folds or 1, self.n_ferns, 2**self.depth, data.n_classes
         shared = data.engine.share((binner, questions, bags))
-        counts = (data.in_memory or data.blocks).aggregate(partial(_count, shared, shape), iadd)
+        counts = data.blocks_holding().aggregate(partial(_count, shared, shape), iadd)
         data.engine.release(shared)
         if data.n_folds:
             np.subtract(counts.sum(axis=0, dtype=counts.dtype), counts, out=counts)

@@ -105,6 +105,7 @@ class RandomForest(Learner):
             class_weight=class_weight,
         )
         nursery = Nursery(arranged(pool.block, settings), bags, judges, settings)
+        del pool  # up to a sample's bytes, which the broadcast is about to need
         trees = nursery.grow_all(data.engine, ceil(n_draws))
         if self.aggregation == "vote":
             trees = trees.as_votes()

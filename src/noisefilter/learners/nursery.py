@@ -19,6 +19,7 @@ from noisefilter.training_set import SAMPLE_BYTES
 
 MAX_FOREST_BYTES = 1 << 30
 SORTING_ROWS, SORTING_DEPTH = 8_192, 8
+MOVED_AT_ONCE = 1_024
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,9 @@ def arranged(pool: Block, settings: TreeSettings) -> Block:
     builder = TreeBuilder(replace(settings, max_depth=SORTING_DEPTH), bins, rows, pool.label[rows])
     leaf = builder.grow(np.ones(len(rows), np.uint16), seed=0).leaf_order(bins)
     label, fold = pool.label.astype(np.uint16), pool.fold.astype(np.uint16)  # for a radix sort
-    pool = pool[np.lexsort((label, leaf, fold))]
-    if settings.n_tried < bins.shape[1] / 4:  # a split reads few of the columns
-        return pool.with_features(np.asfortranarray(pool.features))
-    return pool
+    order = np.lexsort((label, leaf, fold))
+    reads_few_columns = settings.n_tried < bins.shape[1] / 4
+    moved = np.empty_like(bins, order="F" if reads_few_columns else "C")
+    for start in range(0, len(order), MOVED_AT_ONCE):  # with no third copy
+        moved[start : start + MOVED_AT_ONCE] = bins.take(order[start : start + MOVED_AT_ONCE], 0)
+    return pool.with_features(bins[:, :0])[order].with_features(moved)
