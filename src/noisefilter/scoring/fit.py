@@ -56,16 +56,14 @@ def _uniform_claim(opinions: Opinions, sample: Sample, clean: Account, peak: Acc
     """Settle the rate between the likelihood's peak and the error of the surest rows.
 
     The peak comes out low when the learners have learnt the noise, and may then gain nothing. The
-    error comes out high where classes overlap. Erring high finds more for as many wrong decisions.
+    error comes out high where classes overlap. Erring high finds more of the noise, at the price of
+    a few more wrong decisions.
     """
     gain, n_rows = peak.gain_over(clean), float(sample.weight.sum())
     error = scrambled_among_surest(sample, (peak if gain > 0 else clean).pool)
     if _is_graded(opinions) and PLATEAU_ROWS / n_rows < error < HIGHEST_PLATEAU:
-        plateau = fit_pool(sample, error)
-        if (
-            plateau.separation > (SHARP if gain > SOME_GAIN else DISTINCT)
-            and error > peak.scrambled
-        ):
+        plateau, needed = fit_pool(sample, error), SHARP if gain > SOME_GAIN else DISTINCT
+        if plateau.separation > needed and error > peak.scrambled:
             return credibility.of_plateau(plateau, gain)
     if peak.separation > APART and peak.scrambled < STRAY_ROWS / n_rows:
         # With a stray label or two the likelihood is flat, and its peak may leave them no room.
