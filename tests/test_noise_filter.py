@@ -124,3 +124,9 @@ def test_mistakes_of_crowd_workers_are_cut_by_a_third(real_data, name):
     table = pd.read_parquet(real_data / "human" / f"{name}.parquet")
     wrong = table["label"] != table.pop("gold")
     assert np.mean(nf.NoiseFilter().run(table).scored["is_noise"] != wrong) < wrong.mean() * 2 / 3
+
+
+def test_no_job_is_gutted_where_the_features_say_little_of_it(real_data):
+    clients = pd.read_csv(real_data / "files" / "bank-additional.csv", sep=";")
+    classes = nf.NeighborFilter().run(clients.drop(columns="y"), label="job").summary.classes
+    assert max(count.removed / count.rows for count in classes) <= 0.5

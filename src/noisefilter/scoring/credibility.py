@@ -12,7 +12,7 @@ from noisefilter.scoring.likelihood import Account
 COST_OF_MIXUP = 0.45  # in log likelihood, for each entry of the matrix that was read from the rows
 FOR_PRECISION, AGAINST_RATE, AGAINST_RECIPROCITY = 6.0, 2.5, 9.0
 DISMISSED, PLAIN, COMPELLING = -0.2, 0.4, 1.0
-NO_SIGNAL = 0.06  # a separation
+NO_SIGNAL, WEAK = 0.06, 0.3  # separations
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,11 @@ class Claim:
     @property
     def is_plain(self) -> bool:
         return self.credibility > PLAIN and not self.is_dismissed
+
+    @property
+    def may_swamp(self) -> bool:
+        """With weak features, a small class inside a large one looks just like a mix-up."""
+        return self.is_plain and (not self.n_mixups or self.account.separation > WEAK)
 
     @property
     def most_doubted(self) -> float:

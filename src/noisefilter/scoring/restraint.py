@@ -28,11 +28,8 @@ def restraint(
     factor = np.full(len(sizes), overall)
     doubted = np.bincount(label, weight * (score > 0.5), len(sizes))
     for target in np.flatnonzero(doubted > MOST_OF_CLASS * sizes).tolist():
-        if (
-            not claim.is_plain
-            or doubted[target] < SWAMPING_ROWS
-            or _is_trickle(matrix, sizes, target)
-        ):
+        swamped = claim.may_swamp and doubted[target] >= SWAMPING_ROWS
+        if not swamped or _is_trickle(matrix, sizes, target):
             rows = label == target
             sparing = _factor_that_leaves(MOST_OF_CLASS, score[rows], weight[rows])
             factor[target] = min(overall, sparing)
