@@ -38,6 +38,8 @@ class MLlibVoter(Learner):
         classifier = self.classifier.copy()
         if classifier.hasParam("weightCol") and classifier.isSet("weightCol"):
             raise InputError(f"As a voter, {self.name} sees no column to take weightCol from.")
+        if classifier.hasParam("seed") and not classifier.isSet("seed"):
+            classifier.setSeed(data.seed % 2**63)  # PySpark's default differs in every process
         for column in ("features", "label", "prediction", "probability", "rawPrediction"):
             if classifier.hasParam(f"{column}Col"):
                 classifier.set(classifier.getParam(f"{column}Col"), column)
