@@ -31,5 +31,5 @@ $(VENV)/installed: pyproject.toml
 	.ci/with-java true
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet uv
-	$(VENV)/bin/uv pip install --quiet --compile-bytecode --python $(VENV) --editable '.[report]' --group test $(PINS)
+	$(VENV)/bin/uv pip install --quiet --compile-bytecode --python $(VENV) --editable '.[report,xlsx]' --group test $(PINS)
 	touch $@
