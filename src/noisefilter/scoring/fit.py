@@ -31,7 +31,14 @@ PLATEAU_ROWS, HIGHEST_PLATEAU, STRAY_ROWS = 50, 0.55, 4
 BACKGROUND = 0.03
 
 
-def fit_noise_model(proba: np.ndarray, label: np.ndarray, weight: np.ndarray) -> NoiseModel:
+def fit_noise_model(
+    proba: np.ndarray,
+    label: np.ndarray,
+    weight: np.ndarray,
+    source: np.ndarray | None = None,
+    *,
+    protect_classes: bool = True,
+) -> NoiseModel:
     """Estimate the noise from out-of-fold `proba` (rows × learners × classes).
 
     `weight` says how many rows of the whole table each of these stands for.

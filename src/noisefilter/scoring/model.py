@@ -4,7 +4,7 @@ Arrays here are classes × rows, so that NumPy's inner loops run over the long a
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
@@ -63,8 +63,12 @@ class NoiseModel:
     """The estimated share of wrong labels."""
     overlap: bool
     """Whether the classes overlap so much that noise cannot be told from that."""
+    source_rates: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    """The estimated share of wrong labels, by source."""
 
-    def judge(self, proba: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def judge(
+        self, proba: np.ndarray, label: np.ndarray, source: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Each row's noise score and suggested class. The label -1 stands for none."""
         score, suggested = np.empty(len(label)), np.empty(len(label), np.int32)
         for rows in batches(proba):
