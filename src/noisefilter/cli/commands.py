@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import noisefilter as nf
-from noisefilter.cli.columns import RECORD, Request, can_be_evaluated
 from noisefilter.cli.console import progress, say, show_suspects
 from noisefilter.cli.options import FilterOptions, InputOptions, RunOptions, with_groups
 from noisefilter.errors import InputError
+from noisefilter.io.columns import RECORD, ReadOptions, can_be_evaluated
 from noisefilter.names import TRUE_LABEL
 
 if TYPE_CHECKING:
-    from noisefilter.cli.job import Job
+    from noisefilter.io.files import Files
 
 app = typer.Typer(
     help="Find and remove wrong labels in classification data, in memory or on Spark.",
@@ -171,20 +171,20 @@ def add_noise(
 @contextmanager
 def _job(
     source: str,
-    request: Request,
+    request: ReadOptions,
     running: RunOptions,
     tables: Sequence[str] = (),
     pages: Sequence[str] = (),
     overwrite: bool = False,
-) -> Iterator["Job"]:
+) -> Iterator["Files"]:
     from pyarrow import ArrowException
 
-    from noisefilter.cli.job import open_job
+    from noisefilter.io.files import open_files
 
     try:
         with (
             progress(quiet=running.quiet),
-            open_job(
+            open_files(
                 source,
                 request,
                 tables=tables,
@@ -203,7 +203,7 @@ def _job(
         raise InputError(f"Could not process {source}: {error}") from None
 
 
-def _run(noise_filter: Any, job: "Job") -> Any:
+def _run(noise_filter: Any, job: "Files") -> Any:
     roles = job.roles
     return noise_filter.run(
         job.data, label=roles.label, features=roles.features, exclude=job.exclude, group=roles.group

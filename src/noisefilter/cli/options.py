@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from noisefilter.cli.columns import Request
 from noisefilter.errors import InputError
+from noisefilter.io.columns import ReadOptions
 
 
 def _panel(title: str) -> Callable[..., Any]:
@@ -66,11 +66,11 @@ class InputOptions:
         _input("How to read 01/02/2024.", "--day-first/--month-first", show_default="detected"),
     ] = None
 
-    def request(self, **columns: Any) -> Request:
+    def request(self, **columns: Any) -> ReadOptions:
         separator = "\t" if self.separator in ("tab", r"\t") else self.separator
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
             raise InputError(f"--separator takes one character, or tab; got {separator!r}.")
-        return Request(
+        return ReadOptions(
             label=self.label,
             categorical=self.categorical or (),
             missing=self.missing or (),

@@ -13,26 +13,26 @@ from noisefilter.errors import InputError
 
 
 @dataclass(frozen=True)
-class HadoopPlace:
+class HadoopLocation:
     jvm: Any
     conf: Any
     path: Any
 
     @classmethod
-    def of(cls, spark: SparkSession, path: str) -> HadoopPlace:
+    def of(cls, spark: SparkSession, path: str) -> HadoopLocation:
         jvm: Any = spark._jvm
-        place = cls(jvm, spark._jsc.hadoopConfiguration(), jvm.org.apache.hadoop.fs.Path(path))
-        if not place.path.toUri().getScheme() and place._files.getUri().getScheme() == "file":
+        location = cls(jvm, spark._jsc.hadoopConfiguration(), jvm.org.apache.hadoop.fs.Path(path))
+        if not location.path.toUri().getScheme() and location._files.getUri().getScheme() == "file":
             # The JVM has a working folder of its own.
-            place = place._at(jvm.org.apache.hadoop.fs.Path(str(Path(path).absolute())))
-        return place._at(place._files.makeQualified(place.path))
+            location = location._at(jvm.org.apache.hadoop.fs.Path(str(Path(path).absolute())))
+        return location._at(location._files.makeQualified(location.path))
 
     @property
     def _files(self) -> Any:
         return self.path.getFileSystem(self.conf)
 
-    def _at(self, path: Any) -> HadoopPlace:
-        return HadoopPlace(self.jvm, self.conf, path)
+    def _at(self, path: Any) -> HadoopLocation:
+        return HadoopLocation(self.jvm, self.conf, path)
 
     def __str__(self) -> str:
         return self.path.toString()
@@ -54,26 +54,26 @@ class HadoopPlace:
     def is_dir(self) -> bool:
         return self._files.isDirectory(self.path)
 
-    def children(self) -> list[HadoopPlace]:
+    def children(self) -> list[HadoopLocation]:
         return [self._at(status.getPath()) for status in self._files.listStatus(self.path)]
 
-    def sibling(self, name: str) -> HadoopPlace:
+    def sibling(self, name: str) -> HadoopLocation:
         return self._at(self.path.getParent()).child(name)
 
     def make_folder(self) -> None:
         self._files.mkdirs(self.path)
 
-    def child(self, name: str) -> HadoopPlace:
+    def child(self, name: str) -> HadoopLocation:
         return self._at(self.jvm.org.apache.hadoop.fs.Path(self.path, name))
 
-    def move_to(self, other: HadoopPlace) -> None:
+    def move_to(self, other: HadoopLocation) -> None:
         if not self._files.rename(self.path, other.path):
             raise InputError(f"The file system refused to move {self} to {other}.")
 
     def remove(self) -> None:
         self._files.delete(self.path, True)
 
-    def parts(self) -> Iterator[HadoopPlace]:
+    def parts(self) -> Iterator[HadoopLocation]:
         """This file, or the data files under this folder in the order of their names."""
         if not self.is_dir():
             yield self

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from noisefilter.cli.formats.text import (
+from noisefilter.errors import InputError
+from noisefilter.io.formats.text import (
     Scan,
     TextFormat,
     as_bytes,
@@ -20,7 +21,6 @@ from noisefilter.cli.formats.text import (
     is_number,
     to_json,
 )
-from noisefilter.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)

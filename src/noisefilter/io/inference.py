@@ -1,6 +1,6 @@
 """Tell from its cells what a column of text holds, and convert it.
 
-Evidence adds up over chunks, so a file gets the same types however it is split.
+CellProfile adds up over chunks, so a file gets the same types however it is split.
 """
 
 from __future__ import annotations
@@ -14,8 +14,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisefilter.cli.columns import Request, plain
 from noisefilter.errors import InputError
+from noisefilter.io.columns import ReadOptions, plain
 
 NO_TEXT = ("", "?", "<null>")
 NO_CLASS = (*NO_TEXT, "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", r"\N")
@@ -95,7 +95,7 @@ _FEATURE_KINDS = tuple(kind for kind in _READERS if kind != "whole")
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CellProfile:
     kinds: frozenset[str]  # those that read every cell
     n_cells: int  # missing ones aside
     n_words: int  # cells that look like no number
@@ -103,8 +103,8 @@ class Evidence:
     numbers: frozenset[str]  # a few of the others
     categories: frozenset[str] = frozenset()  # the distinct words, complete up to MOST_CATEGORIES
 
-    def __add__(self, other: Evidence) -> Evidence:
-        return Evidence(
+    def __add__(self, other: CellProfile) -> CellProfile:
+        return CellProfile(
             self.kinds & other.kinds,
             self.n_cells + other.n_cells,
             self.n_words + other.n_words,
@@ -114,25 +114,25 @@ class Evidence:
         )
 
 
-def examine(cells: pa.Array, missing: Sequence[str], *, is_label: bool) -> Evidence:
+def examine(cells: pa.Array, missing: Sequence[str], *, is_label: bool) -> CellProfile:
     candidates = _LABEL_KINDS if is_label else _FEATURE_KINDS
     if not (missing or is_label) and _fits("integer", cells):
-        return Evidence(frozenset(_NUMERIC), len(cells), 0, None, _some(cells))
+        return CellProfile(frozenset(_NUMERIC), len(cells), 0, None, _some(cells))
     if not (missing or is_label) and _fits("number", cells):
         kinds = {"number", "point"} | ({"comma"} if _fits("comma", cells) else set())
-        return Evidence(frozenset(kinds), len(cells), 0, None, _some(cells))
+        return CellProfile(frozenset(kinds), len(cells), 0, None, _some(cells))
     cells = _tidy(cells, [*(NO_CLASS if is_label else NO_NUMBER), *missing]).drop_null()
     if len(cells) and not re.search(r"\d", cells[0].as_py()):
         candidates = tuple(kind for kind in candidates if kind in ("number", "boolean"))
     kinds = {kind for kind in candidates if _fits(kind, cells)}
     if kinds:
-        return Evidence(frozenset(kinds), len(cells), 0, None, _some(cells))
+        return CellProfile(frozenset(kinds), len(cells), 0, None, _some(cells))
     numeric = pc.match_substring_regex(cells, r"^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$")
     words = cells.filter(pc.invert(numeric))
     word = words[0].as_py() if len(words) else None
     categories = frozenset(pc.unique(words)[: MOST_CATEGORIES + 1].to_pylist())
     numbers = _some(cells.filter(numeric))
-    return Evidence(frozenset(), len(cells), len(words), word, numbers, categories)
+    return CellProfile(frozenset(), len(cells), len(words), word, numbers, categories)
 
 
 def _some(cells: pa.Array) -> frozenset[str]:
@@ -166,7 +166,7 @@ def convert(cells: pa.Array, kind: str, missing: Sequence[str]) -> pa.Array:
     return _READERS[kind](_tidy(cells, [*NO_NUMBER, *missing]))
 
 
-def respellings(seen: Evidence) -> dict[str, str]:
+def respellings(seen: CellProfile) -> dict[str, str]:
     """One spelling for categories that differ only in case or encoding, as ROME and Rome do."""
     if len(seen.categories) > MOST_CATEGORIES:
         return {}
@@ -175,7 +175,7 @@ def respellings(seen: Evidence) -> dict[str, str]:
     return {variant: usual[plain(variant)] for variant in variants}
 
 
-def decimal_mark(columns: Sequence[Evidence], request: Request) -> str | None:
+def decimal_mark(columns: Sequence[CellProfile], request: ReadOptions) -> str | None:
     """'point' or 'comma', where the user or the columns that allow only one of them agree."""
     if request.decimal:
         return request.decimal
@@ -184,7 +184,7 @@ def decimal_mark(columns: Sequence[Evidence], request: Request) -> str | None:
     return sure[0] if len(sure) == 1 else None
 
 
-def decide(name: str, seen: Evidence, mark: str | None, request: Request) -> str:
+def decide(name: str, seen: CellProfile, mark: str | None, request: ReadOptions) -> str:
     """The kind of a column. Raises an InputError where its cells can be read in two ways."""
     kinds = [kind for kind in _READERS if kind in seen.kinds]
     if not kinds and 0 < seen.n_words <= seen.n_cells / 10 and len(seen.numbers) > 10:

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisefilter.cli.formats.text import offsets_of, whole
 from noisefilter.errors import InputError
+from noisefilter.io.formats.text import offsets_of, whole
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix

@@ -8,8 +8,8 @@ import pytest
 from scipy.io import arff
 from sklearn.datasets import load_svmlight_file
 
-from noisefilter.cli.places import LocalPlace, staged
 from noisefilter.errors import InputError
+from noisefilter.io.locations import LocalLocation, staged
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.tsv", "a.CSV.gz", "a.jsonl", "a.arff"])
@@ -97,7 +97,7 @@ def test_a_bad_output_is_refused_and_nothing_changes(convert, folder, outputs, c
 def test_an_interrupted_run_leaves_the_old_output_and_no_draft(tmp_path):
     old = tmp_path / "out.csv"
     old.write_text("old")
-    with pytest.raises(KeyboardInterrupt), staged([LocalPlace(old)]) as (draft,):
+    with pytest.raises(KeyboardInterrupt), staged([LocalLocation(old)]) as (draft,):
         draft.path.write_text("half")
         raise KeyboardInterrupt
     assert list(tmp_path.iterdir()) == [old]

@@ -12,35 +12,35 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from noisefilter.cli.columns import Request, Roles
-from noisefilter.cli.formats import HEAD_BYTES, detect
-from noisefilter.cli.formats.delimited import Delimited
-from noisefilter.cli.formats.text import NO_ROWS, NOT_UTF8, TextFormat, in_chunks
-from noisefilter.cli.formats.vectors import is_vector
-from noisefilter.cli.hadoop import HadoopPlace
-from noisefilter.cli.places import LocalPlace, Place
-from noisefilter.cli.reading import Reader, survey
-from noisefilter.cli.writing import Writer, extension, is_gzipped
 from noisefilter.engines.spark_frame import arrow_type
 from noisefilter.errors import InputError
+from noisefilter.io.columns import NamedColumns, ReadOptions
+from noisefilter.io.formats import HEAD_BYTES, detect
+from noisefilter.io.formats.delimited import Delimited
+from noisefilter.io.formats.text import NO_ROWS, NOT_UTF8, TextFormat, in_chunks
+from noisefilter.io.formats.vectors import is_vector
+from noisefilter.io.hadoop import HadoopLocation
+from noisefilter.io.locations import LocalLocation, Location
+from noisefilter.io.reading import Reader, survey
+from noisefilter.io.writing import Writer, extension, is_gzipped
 
 Batches = Iterator[pa.RecordBatch]
 
 
-class SparkFiles:
+class SparkBackend:
     def __init__(self, spark: SparkSession, path: str) -> None:
         self.spark = spark
-        self.source = self.place(path)
-        self._root = HadoopPlace.of(spark, path)
-        self._parts: list[HadoopPlace] = []
+        self.source = self.location(path)
+        self._root = HadoopLocation.of(spark, path)
+        self._parts: list[HadoopLocation] = []
         spark.conf.set("spark.sql.session.timeZone", "UTC")
 
-    def place(self, path: str) -> Place:
-        place = HadoopPlace.of(self.spark, path)
-        local = place.local_path()
-        return LocalPlace(local) if local else place
+    def location(self, path: str) -> Location:
+        location = HadoopLocation.of(self.spark, path)
+        local = location.local_path()
+        return LocalLocation(local) if local else location
 
-    def detect(self, request: Request) -> TextFormat | None:
+    def detect(self, request: ReadOptions) -> TextFormat | None:
         self._parts = list(self._root.parts())
         first = next((part for part in self._parts if part.head(1)), None)
         form = detect(first.head(HEAD_BYTES) if first else b"", request)
@@ -54,15 +54,17 @@ class SparkFiles:
         return form
 
     def read(
-        self, form: TextFormat | None, request: Request
-    ) -> tuple[DataFrame, Roles, Reader | None]:
+        self, form: TextFormat | None, request: ReadOptions
+    ) -> tuple[DataFrame, NamedColumns, Reader | None]:
         self.spark.sparkContext.setJobDescription(f"noisefilter: read {self._root.name}")
         if form is None:
             rows = self._in_order(self.spark.read.parquet(self._pattern(), mergeSchema=True))
-            return rows, Roles.of(request, rows.columns), None
+            return rows, NamedColumns.of(request, rows.columns), None
         return self._read_text(form, request)
 
-    def _read_text(self, form: TextFormat, request: Request) -> tuple[DataFrame, Roles, Reader]:
+    def _read_text(
+        self, form: TextFormat, request: ReadOptions
+    ) -> tuple[DataFrame, NamedColumns, Reader]:
         lines = self._lines(form)
         form = form.settled(lambda look: _scan(lines, form, look))
         reader = survey(
@@ -122,7 +124,7 @@ class SparkFiles:
         column = "`" + name.replace("`", "``") + "`"
         return [row[0] for row in rows.select(column).distinct().collect()]
 
-    def write(self, rows: DataFrame, writer: Writer, draft: Place, name: str) -> None:
+    def write(self, rows: DataFrame, writer: Writer, draft: Location, name: str) -> None:
         """A folder of parts where the input is one, and otherwise a single file."""
         self.spark.sparkContext.setJobDescription(f"noisefilter: write {name}")
         single = not self.source.is_dir()

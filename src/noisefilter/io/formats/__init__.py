@@ -7,18 +7,18 @@ import io
 import re
 from dataclasses import replace
 
-from noisefilter.cli.columns import Request
-from noisefilter.cli.formats.arff import Arff
-from noisefilter.cli.formats.jsonl import JsonLines
-from noisefilter.cli.formats.layout import find_layout
-from noisefilter.cli.formats.libsvm import LINE, Libsvm
-from noisefilter.cli.formats.text import NOT_UTF8, TextFormat
 from noisefilter.errors import InputError
+from noisefilter.io.columns import ReadOptions
+from noisefilter.io.formats.arff import Arff
+from noisefilter.io.formats.jsonl import JsonLines
+from noisefilter.io.formats.layout import find_layout
+from noisefilter.io.formats.libsvm import LINE, Libsvm
+from noisefilter.io.formats.text import NOT_UTF8, TextFormat
 
 HEAD_BYTES = 4 << 20
 
 
-def detect(head: bytes, request: Request) -> TextFormat | None:
+def detect(head: bytes, request: ReadOptions) -> TextFormat | None:
     """The text format of a file that starts with `head`, or None for Parquet."""
     if head.startswith(b"PAR1\x15"):
         return None
@@ -37,7 +37,7 @@ def detect(head: bytes, request: Request) -> TextFormat | None:
     return replace(found, header=mark + header, newline=newline)
 
 
-def _format_of(lines: list[str], request: Request) -> TextFormat:
+def _format_of(lines: list[str], request: ReadOptions) -> TextFormat:
     content = [line.strip() for line in lines if line.strip()[:1] not in ("", "%", "#")][:20]
     if not content:
         raise InputError("The input is empty.")

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisefilter.cli.formats import vectors
-from noisefilter.cli.formats.text import (
+from noisefilter.errors import InputError
+from noisefilter.io.formats import vectors
+from noisefilter.io.formats.text import (
     Scan,
     TextFormat,
     as_text,
@@ -20,7 +21,6 @@ from noisefilter.cli.formats.text import (
     offsets_of,
     whole,
 )
-from noisefilter.errors import InputError
 
 _VALUE = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|nan|inf)"
 LINE = rf"^\s*{_VALUE}(?:\s+qid:\d+)?(?:\s+\d{{1,9}}:{_VALUE})*\s*(?:#.*)?$"

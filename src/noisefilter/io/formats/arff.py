@@ -10,10 +10,10 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisefilter.cli.columns import unique_names
-from noisefilter.cli.formats.delimited import Delimited
-from noisefilter.cli.formats.text import is_number
 from noisefilter.errors import InputError
+from noisefilter.io.columns import unique_names
+from noisefilter.io.formats.delimited import Delimited
+from noisefilter.io.formats.text import is_number
 
 _ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))\s*(.*)""", re.IGNORECASE)
 _KEEL_OUTPUT = re.compile(r"\s*@outputs?\s+(\S+)\s*", re.IGNORECASE)

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from noisefilter.cli.columns import Request, is_position, plain, unique_names
-from noisefilter.cli.formats.delimited import Delimited
-from noisefilter.cli.kinds import NO_NUMBER
 from noisefilter.errors import InputError
+from noisefilter.io.columns import ReadOptions, is_position, plain, unique_names
+from noisefilter.io.formats.delimited import Delimited
+from noisefilter.io.inference import NO_NUMBER
 
 _NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
 _LABEL_NAMES = ("label", "class", "target")
@@ -20,7 +20,7 @@ _MOST_TITLE_LINES = 30
 Rows = list[list[str]]
 
 
-def find_layout(lines: list[str], request: Request) -> Delimited:
+def find_layout(lines: list[str], request: ReadOptions) -> Delimited:
     separator = request.separator or _find_separator(lines)
     dialect = Delimited(separator=separator, null="?" if separator == " " else "")
     records = _first_records(dialect, lines)
@@ -81,7 +81,7 @@ def _is_word(cell: str) -> bool:
     return not _NUMBER.fullmatch(cell) and cell.strip() not in NO_NUMBER
 
 
-def _find_header(rows: Rows, width: int, request: Request) -> int | None:
+def _find_header(rows: Rows, width: int, request: ReadOptions) -> int | None:
     full = {i: row for i, row in enumerate(rows) if len(row) == width and any(row[1:])}
     body = list(full.values())[len(full) // 2 :]
     numeric = [

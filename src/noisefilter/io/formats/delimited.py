@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from noisefilter.cli.formats.text import TextFormat, as_bytes, as_text, excerpt
 from noisefilter.errors import InputError
+from noisefilter.io.formats.text import TextFormat, as_bytes, as_text, excerpt
 
 csv.field_size_limit(2**31 - 1)
 

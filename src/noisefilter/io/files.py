@@ -11,27 +11,27 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from noisefilter.cli.columns import RECORD, Request
-from noisefilter.cli.formats.text import TextFormat
-from noisefilter.cli.local import LocalFiles
-from noisefilter.cli.places import LocalPlace, Place, check_outputs, staged
-from noisefilter.cli.writing import Writer, output_format
 from noisefilter.errors import InputError
+from noisefilter.io.columns import RECORD, ReadOptions
+from noisefilter.io.formats.text import TextFormat
+from noisefilter.io.local import LocalBackend
+from noisefilter.io.locations import LocalLocation, Location, check_outputs, staged
+from noisefilter.io.writing import Writer, output_format
 
 if TYPE_CHECKING:
-    from noisefilter.cli.spark import SparkFiles
+    from noisefilter.io.spark import SparkBackend
 
 log = logging.getLogger("noisefilter")
 
 
-class Job:
+class Files:
     def __init__(
         self,
-        files: LocalFiles | SparkFiles,
+        files: LocalBackend | SparkBackend,
         form: TextFormat | None,
-        request: Request,
+        request: ReadOptions,
         targets: dict[str, TextFormat | None],
-        drafts: dict[str, Place],
+        drafts: dict[str, Location],
     ) -> None:
         self._files, self._drafts = files, drafts
         self.name = files.source.name
@@ -74,36 +74,38 @@ class Job:
 
 
 @contextmanager
-def open_job(
+def open_files(
     path: str,
-    request: Request,
+    request: ReadOptions,
     *,
     tables: Sequence[str] = (),
     pages: Sequence[str] = (),
     master: str | None,
     overwrite: bool = False,
     verbose: bool,
-) -> Iterator[Job]:
+) -> Iterator[Files]:
     """`tables` are outputs of rows. `pages` are small outputs, always on this machine."""
     if any(map(_is_uri, pages)):
         raise InputError("The report and the summary are written on this machine; give a path.")
     with ExitStack() as stack:
-        files: LocalFiles | SparkFiles = LocalFiles(path)
+        files: LocalBackend | SparkBackend = LocalBackend(path)
         submitted = "PYSPARK_GATEWAY_PORT" in os.environ
         if master or submitted or Path(path).is_dir() or any(map(_is_uri, [path, *tables])):
-            from noisefilter.cli import session, spark
+            from noisefilter.io import spark, spark_session
 
             log.info("starting Spark")
-            running = session.spark_session(master, submitted=submitted, verbose=verbose)
-            files = spark.SparkFiles(stack.enter_context(running), path)
+            running = spark_session.spark_session(master, submitted=submitted, verbose=verbose)
+            files = spark.SparkBackend(stack.enter_context(running), path)
         if not files.source.exists():
             raise InputError(f"There is no file or folder {path}.")
-        outputs = [*map(files.place, tables), *(LocalPlace(Path(page)) for page in pages)]
+        outputs = [*map(files.location, tables), *(LocalLocation(Path(page)) for page in pages)]
         check_outputs(files.source, outputs, overwrite=overwrite)
         form = files.detect(request)
         targets = {table: output_format(table, path, form) for table in tables}
         drafts = stack.enter_context(staged(outputs))
-        job = Job(files, form, request, targets, dict(zip([*tables, *pages], drafts, strict=True)))
+        job = Files(
+            files, form, request, targets, dict(zip([*tables, *pages], drafts, strict=True))
+        )
         job.check_writable()
         yield job
 

@@ -15,7 +15,7 @@ _WRITTEN = (TRUE_LABEL, *Verdict._fields)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class ReadOptions:
     label: str | None = None
     features: Sequence[str] = ()
     exclude: Sequence[str] = ()
@@ -29,7 +29,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Roles:
+class NamedColumns:
     """A request's columns, under their exact names."""
 
     label: str
@@ -39,7 +39,9 @@ class Roles:
     categorical: list[str]
 
     @classmethod
-    def of(cls, request: Request, names: Sequence[str], default_label: str = "label") -> Roles:
+    def of(
+        cls, request: ReadOptions, names: Sequence[str], default_label: str = "label"
+    ) -> NamedColumns:
         def several(wanted: Sequence[str]) -> list[str]:
             parts = [part for w in wanted for part in ([w] if w in names else w.split(","))]
             return [find_column(part, names) for part in parts]

@@ -13,37 +13,37 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from noisefilter.cli.columns import Request, Roles
-from noisefilter.cli.formats import HEAD_BYTES, detect
-from noisefilter.cli.formats.text import NO_ROWS, NOT_UTF8, TextFormat, as_bytes, in_chunks
-from noisefilter.cli.places import LocalPlace, Place
-from noisefilter.cli.reading import Reader, survey
-from noisefilter.cli.writing import Writer, is_gzipped
 from noisefilter.errors import InputError
+from noisefilter.io.columns import NamedColumns, ReadOptions
+from noisefilter.io.formats import HEAD_BYTES, detect
+from noisefilter.io.formats.text import NO_ROWS, NOT_UTF8, TextFormat, as_bytes, in_chunks
+from noisefilter.io.locations import LocalLocation, Location
+from noisefilter.io.reading import Reader, survey
+from noisefilter.io.writing import Writer, is_gzipped
 
 
-class LocalFiles:
+class LocalBackend:
     def __init__(self, path: str) -> None:
-        self.source = self.place(path)
+        self.source = self.location(path)
         self._schema = pa.schema([])
 
-    def place(self, path: str) -> LocalPlace:
-        return LocalPlace(Path(path))
+    def location(self, path: str) -> LocalLocation:
+        return LocalLocation(Path(path))
 
     def _open(self, mode: str, **settings: Any) -> IO:
         opener: Any = gzip.open if is_gzipped(self.source.name) else open
         return opener(self.source.path, mode, **settings)
 
-    def detect(self, request: Request) -> TextFormat | None:
+    def detect(self, request: ReadOptions) -> TextFormat | None:
         with self._open("rb") as stream:
             return detect(stream.read(HEAD_BYTES), request)
 
     def read(
-        self, form: TextFormat | None, request: Request
-    ) -> tuple[pd.DataFrame, Roles, Reader | None]:
+        self, form: TextFormat | None, request: ReadOptions
+    ) -> tuple[pd.DataFrame, NamedColumns, Reader | None]:
         if form is None:
             with pq.ParquetFile(self.source.path) as file:
-                roles, reader = Roles.of(request, file.schema_arrow.names), None
+                roles, reader = NamedColumns.of(request, file.schema_arrow.names), None
                 table = file.read()
         else:
             table, reader = self._read_text(form, request)
@@ -53,7 +53,7 @@ class LocalFiles:
         frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")
         return frame, roles, reader
 
-    def _read_text(self, form: TextFormat, request: Request) -> tuple[pa.Table, Reader]:
+    def _read_text(self, form: TextFormat, request: ReadOptions) -> tuple[pa.Table, Reader]:
         try:
             with self._open("rt", encoding="utf-8-sig", newline="") as lines:
                 chunks = list(in_chunks(form.records(lines)))
@@ -73,7 +73,7 @@ class LocalFiles:
     def distinct(self, rows: pd.DataFrame, name: str) -> list:
         return pc.unique(pa.array(rows[name])).to_pylist()
 
-    def write(self, rows: pd.DataFrame, writer: Writer, draft: Place, name: str) -> None:
+    def write(self, rows: pd.DataFrame, writer: Writer, draft: Location, name: str) -> None:
         table = self._to_arrow(rows)
         if writer.target is None:
             pq.write_table(writer.table(table), str(draft), use_dictionary=_not_floats(table))

@@ -13,7 +13,7 @@ from typing import Protocol, Self
 from noisefilter.errors import InputError
 
 
-class Place(Protocol):
+class Location(Protocol):
     """A file or folder, on this machine or on a Hadoop file system."""
 
     def __str__(self) -> str: ...
@@ -31,7 +31,7 @@ class Place(Protocol):
 
 
 @dataclass(frozen=True)
-class LocalPlace:
+class LocalLocation:
     path: Path
 
     def __str__(self) -> str:
@@ -50,26 +50,26 @@ class LocalPlace:
     def is_dir(self) -> bool:
         return self.path.is_dir()
 
-    def children(self) -> list[LocalPlace]:
-        return [LocalPlace(path) for path in self.path.iterdir()]
+    def children(self) -> list[LocalLocation]:
+        return [LocalLocation(path) for path in self.path.iterdir()]
 
-    def sibling(self, name: str) -> LocalPlace:
-        return LocalPlace(self.path.resolve().parent / name)
+    def sibling(self, name: str) -> LocalLocation:
+        return LocalLocation(self.path.resolve().parent / name)
 
     def make_folder(self) -> None:
         self.path.mkdir(parents=True)
 
-    def child(self, name: str) -> LocalPlace:
-        return LocalPlace(self.path / name)
+    def child(self, name: str) -> LocalLocation:
+        return LocalLocation(self.path / name)
 
-    def move_to(self, other: LocalPlace) -> None:
+    def move_to(self, other: LocalLocation) -> None:
         self.path.replace(other.path.resolve())
 
     def remove(self) -> None:
         shutil.rmtree(self.path)
 
 
-def check_outputs(source: Place, outputs: Sequence[Place], *, overwrite: bool) -> None:
+def check_outputs(source: Location, outputs: Sequence[Location], *, overwrite: bool) -> None:
     for i, output in enumerate(outputs):
         if _overlap(output, source):
             raise InputError(f"{output} would replace the input or lie in it. Choose another path.")
@@ -77,22 +77,24 @@ def check_outputs(source: Place, outputs: Sequence[Place], *, overwrite: bool) -
             raise InputError(f"{output} is given for two outputs. Give each its own path.")
         if output.is_dir() and not _holds_only_parts(output):
             raise InputError(f"{output} is a folder with other files in it. Choose another path.")
-        if isinstance(output, LocalPlace) and output.exists():
+        if isinstance(output, LocalLocation) and output.exists():
             if not (output.path.is_file() or output.is_dir()):
                 raise InputError(f"{output} is not a regular file. Choose another path.")
             # Two spellings of one name, where the file system ignores letter case.
-            if isinstance(source, LocalPlace) and output.path.samefile(source.path):
+            if isinstance(source, LocalLocation) and output.path.samefile(source.path):
                 raise InputError(f"{output} is the input. Choose another path.")
         if output.exists() and not overwrite:
             raise InputError(f"{output} exists already. Pass --overwrite to replace it.")
 
 
-def _overlap(one: Place, other: Place) -> bool:
-    short, long = sorted((place.address().rstrip("/") + "/" for place in (one, other)), key=len)
+def _overlap(one: Location, other: Location) -> bool:
+    short, long = sorted(
+        (location.address().rstrip("/") + "/" for location in (one, other)), key=len
+    )
     return long.startswith(short)
 
 
-def _holds_only_parts(folder: Place) -> bool:
+def _holds_only_parts(folder: Location) -> bool:
     return all(
         not child.is_dir() and child.name.lstrip(".").startswith(("part-", "_SUCCESS"))
         for child in folder.children()
@@ -100,7 +102,7 @@ def _holds_only_parts(folder: Place) -> bool:
 
 
 @contextmanager
-def staged(outputs: Sequence[Place]) -> Iterator[list[Place]]:
+def staged(outputs: Sequence[Location]) -> Iterator[list[Location]]:
     """Yield a draft for each output, and move the drafts into place once all are written."""
     folders = []
     try:
@@ -114,7 +116,7 @@ def staged(outputs: Sequence[Place]) -> Iterator[list[Place]]:
         drafts = [folder.child("new") for folder in folders]
         yield drafts
         for folder, draft, output in zip(folders, drafts, outputs, strict=True):
-            replaces_at_once = isinstance(output, LocalPlace) and not draft.is_dir()
+            replaces_at_once = isinstance(output, LocalLocation) and not draft.is_dir()
             if output.is_dir() or (output.exists() and not replaces_at_once):
                 output.move_to(folder.child("old"))
             draft.move_to(output)

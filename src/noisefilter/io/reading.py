@@ -11,10 +11,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisefilter.cli import kinds
-from noisefilter.cli.columns import RECORD, Request, Roles, plain
-from noisefilter.cli.formats.text import Scan, TextFormat, with_column
 from noisefilter.errors import InputError
+from noisefilter.io import inference
+from noisefilter.io.columns import RECORD, NamedColumns, ReadOptions, plain
+from noisefilter.io.formats.text import Scan, TextFormat, with_column
 from noisefilter.names import TRUE_LABEL
 
 _MOST_SPELLINGS = 20_000  # past any number of classes that a filter accepts
@@ -23,7 +23,7 @@ _MOST_SPELLINGS = 20_000  # past any number of classes that a filter accepts
 @dataclass(frozen=True)
 class Reader:
     format: TextFormat
-    roles: Roles
+    roles: NamedColumns
     kinds: dict[str, str]
     missing: tuple[str, ...]
     spellings: dict[Any, str]  # how the file writes each class
@@ -36,7 +36,7 @@ class Reader:
     def column(self, cells: pa.Table, name: str) -> pa.Array:
         if name not in self.kinds:
             return cells[name]
-        column = kinds.convert(cells[name], self.kinds[name], self.missing)
+        column = inference.convert(cells[name], self.kinds[name], self.missing)
         if usual := self.respellings.get(name):
             respelled = pa.array(usual.values()).take(pc.index_in(column, pa.array(usual)))
             return pc.coalesce(respelled, column)
@@ -45,7 +45,7 @@ class Reader:
     def as_written(self, rows: pa.Table, cells: pa.Table) -> pa.Table:
         """Typed rows, with the spellings of their own cells again."""
         for name in self.respellings:
-            rows = with_column(rows, name, kinds.convert(cells[name], "text", self.missing))
+            rows = with_column(rows, name, inference.convert(cells[name], "text", self.missing))
         return rows
 
     def parse(self, records: pa.Array) -> pa.Table:
@@ -58,22 +58,24 @@ class Reader:
         return pa.array(self.spellings.values(), pa.string()).take(pc.index_in(labels, classes))
 
 
-def survey(form: TextFormat, request: Request, scan_cells: Scan, each: Callable = map) -> Reader:
+def survey(
+    form: TextFormat, request: ReadOptions, scan_cells: Scan, each: Callable = map
+) -> Reader:
     """Look at every cell, and settle each column's kind. `each` may map in threads."""
     schema = form.cells(pa.array([], pa.string())).schema
-    roles = Roles.of(request, schema.names, form.default_label)
+    roles = NamedColumns.of(request, schema.names, form.default_label)
     labels = (roles.label, TRUE_LABEL)
     names = [field.name for field in schema if field.type == pa.string()]
     missing = tuple(request.missing)
 
-    def examine(cells: pa.Table) -> tuple[list[kinds.Evidence], list[str]]:
-        found = each(lambda n: kinds.examine(cells[n], missing, is_label=n in labels), names)
+    def examine(cells: pa.Table) -> tuple[list[inference.CellProfile], list[str]]:
+        found = each(lambda n: inference.examine(cells[n], missing, is_label=n in labels), names)
         written = pc.unique(cells[roles.label]) if roles.label in names else pa.array([])
         return list(found), written.drop_null()[:_MOST_SPELLINGS].to_pylist()
 
     chunks = scan_cells(examine)
     seen = {name: reduce(add, (found[i] for found, _ in chunks)) for i, name in enumerate(names)}
-    mark = kinds.decimal_mark(list(seen.values()), request)
+    mark = inference.decimal_mark(list(seen.values()), request)
 
     def kind_of(name: str) -> str:
         if name == TRUE_LABEL and roles.label in seen:
@@ -81,7 +83,7 @@ def survey(form: TextFormat, request: Request, scan_cells: Scan, each: Callable 
         if name in roles.categorical or (name in form.categorical and name not in labels):
             return "text"
         try:
-            return kinds.decide(name, seen[name], mark, request)
+            return inference.decide(name, seen[name], mark, request)
         except InputError:
             if roles.is_feature(name):
                 raise
@@ -94,7 +96,7 @@ def survey(form: TextFormat, request: Request, scan_cells: Scan, each: Callable 
         roles = replace(roles, exclude=[*roles.exclude, nameless])
     settled = {name: kind_of(name) for name in names}
     written = sorted({cell for _, cells in chunks for cell in cells}, key=lambda c: (len(c), c))
-    values = kinds.convert(
+    values = inference.convert(
         pa.array(written, pa.string()), settled.get(roles.label, "text"), missing
     )
     spellings: dict[Any, str] = {}
@@ -104,7 +106,7 @@ def survey(form: TextFormat, request: Request, scan_cells: Scan, each: Callable 
     if roles.label not in roles.categorical:
         _check_letter_case(roles.label, spellings)
     learnt = (name for name in names if roles.is_feature(name) and name not in roles.categorical)
-    respellings = {name: usual for name in learnt if (usual := kinds.respellings(seen[name]))}
+    respellings = {name: usual for name in learnt if (usual := inference.respellings(seen[name]))}
     return Reader(form, roles, settled, missing, spellings, respellings)
 
 

@@ -9,15 +9,15 @@ from pathlib import PurePosixPath
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisefilter.cli.columns import RECORD
-from noisefilter.cli.formats import vectors
-from noisefilter.cli.formats.arff import Arff
-from noisefilter.cli.formats.delimited import Delimited
-from noisefilter.cli.formats.jsonl import JsonLines
-from noisefilter.cli.formats.libsvm import Libsvm
-from noisefilter.cli.formats.text import TextFormat, whole, with_column
-from noisefilter.cli.reading import Reader
 from noisefilter.errors import InputError
+from noisefilter.io.columns import RECORD
+from noisefilter.io.formats import vectors
+from noisefilter.io.formats.arff import Arff
+from noisefilter.io.formats.delimited import Delimited
+from noisefilter.io.formats.jsonl import JsonLines
+from noisefilter.io.formats.libsvm import Libsvm
+from noisefilter.io.formats.text import TextFormat, whole, with_column
+from noisefilter.io.reading import Reader
 from noisefilter.names import TRUE_LABEL
 
 _FORMATS: dict[str, TextFormat | None] = {
@@ -89,7 +89,7 @@ class Writer:
             return writer
         if isinstance(target, Libsvm):
             if added:
-                raise InputError(f"LIBSVM has no place for {added[0]}. Write .parquet or .csv.")
+                raise InputError(f"LIBSVM has no location for {added[0]}. Write .parquet or .csv.")
             return replace(writer, target=Libsvm(default_label=label))
         sizes = tuple(
             (field.name, vectors.size_of(sample[field.name]))

@@ -5,8 +5,8 @@ from datetime import date
 import pandas as pd
 import pytest
 
-from noisefilter.cli.formats import text
 from noisefilter.errors import InputError
+from noisefilter.io.formats import text
 
 
 def german(csv):

@@ -1,0 +1,1 @@
+"""Files in, files out: formats, type inference, locations and safe writing."""
