@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
 import noisefilter as nf
-from noisefilter.encoding.vectors import from_matrix
+from noisefilter.data.vectors import from_matrix
 
 
 def ours(noise_filter, frame):

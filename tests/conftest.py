@@ -31,7 +31,7 @@ def spark(tmp_path_factory):
 @pytest.fixture
 def distributed(monkeypatch):
     """Work on executors even when the data is small enough for the driver."""
-    monkeypatch.setattr("noisefilter.engines.spark.MAX_DRIVER_ROWS", 0)
+    monkeypatch.setattr("noisefilter.containers.spark.MAX_DRIVER_ROWS", 0)
 
 
 @pytest.fixture(scope="session")

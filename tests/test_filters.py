@@ -10,8 +10,9 @@ from sklearn.tree import DecisionTreeClassifier
 from tables import FILTERS, assert_same_verdicts, blobs, flags, noisy_blobs, probabilities
 
 import noisefilter as nf
-from noisefilter.engines import local, pandas_frame
-from noisefilter.learners import neighbors
+from noisefilter.containers import pandas_frame
+from noisefilter.engines import local
+from noisefilter.learners.neighbors import learner as neighbors
 
 every_filter = pytest.mark.parametrize("make", FILTERS.values(), ids=FILTERS)
 
@@ -113,7 +114,7 @@ def odd_vote(ballots):
 def test_skipping_neighbor_searches_changes_no_verdict(vote, n_neighbors, monkeypatch):
     data, asked = noisy_blobs(sizes=(1500,) * 3, gap=3), []
     search = neighbors.search
-    monkeypatch.setattr("noisefilter.jury.AUDITED_ROWS", 100)
+    monkeypatch.setattr("noisefilter.pipeline.judging.AUDITED_ROWS", 100)
     monkeypatch.setattr(
         neighbors, "search", lambda q, *rest: asked.append(len(q)) or search(q, *rest)
     )
@@ -121,7 +122,7 @@ def test_skipping_neighbor_searches_changes_no_verdict(vote, n_neighbors, monkey
     skipping = noise_filter.run(data)
     if vote in (nf.majority, nf.consensus):
         assert sum(asked) < len(data) / 2
-    monkeypatch.setattr(neighbors, "MAX_ANSWERS_TRIED", 0)
+    monkeypatch.setattr("noisefilter.learners.neighbors.vote.MAX_ANSWERS_TRIED", 0)
     assert_same_verdicts(skipping, noise_filter.run(data))
 
 

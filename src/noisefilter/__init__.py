@@ -4,23 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from noisefilter.classifier.model import Model as Model
+    from noisefilter.classifier.model import train as train
     from noisefilter.errors import InputError as InputError
     from noisefilter.filters import EnsembleFilter as EnsembleFilter
     from noisefilter.filters import HeterogeneousFilter as HeterogeneousFilter
     from noisefilter.filters import HomogeneousFilter as HomogeneousFilter
     from noisefilter.filters import NeighborFilter as NeighborFilter
     from noisefilter.filters import NoiseFilter as NoiseFilter
-    from noisefilter.learners.ferns import RandomFerns as RandomFerns
-    from noisefilter.learners.forest import BaggedTrees as BaggedTrees
-    from noisefilter.learners.forest import RandomForest as RandomForest
+    from noisefilter.learners.ferns.learner import RandomFerns as RandomFerns
     from noisefilter.learners.logistic import LogisticRegression as LogisticRegression
-    from noisefilter.learners.neighbors import NearestNeighbors as NearestNeighbors
-    from noisefilter.model import Model as Model
-    from noisefilter.model import load as load
-    from noisefilter.model import train as train
+    from noisefilter.learners.neighbors.learner import NearestNeighbors as NearestNeighbors
+    from noisefilter.learners.trees.forest import BaggedTrees as BaggedTrees
+    from noisefilter.learners.trees.forest import RandomForest as RandomForest
+    from noisefilter.loading import load as load
     from noisefilter.names import Verdict as Verdict
-    from noisefilter.planting import add_noise as add_noise
-    from noisefilter.planting import evaluate as evaluate
+    from noisefilter.noise import add_noise as add_noise
+    from noisefilter.noise import evaluate as evaluate
     from noisefilter.result import Result as Result
     from noisefilter.summary import Summary as Summary
     from noisefilter.voting import Ballots as Ballots
@@ -42,12 +42,13 @@ _NAMES = {
         "NeighborFilter",
         "NoiseFilter",
     ],
-    "learners.ferns": ["RandomFerns"],
-    "learners.forest": ["BaggedTrees", "RandomForest"],
+    "learners.ferns.learner": ["RandomFerns"],
+    "learners.trees.forest": ["BaggedTrees", "RandomForest"],
     "learners.logistic": ["LogisticRegression"],
-    "learners.neighbors": ["NearestNeighbors"],
-    "model": ["Model", "load", "train"],
-    "planting": ["add_noise", "evaluate"],
+    "learners.neighbors.learner": ["NearestNeighbors"],
+    "classifier.model": ["Model", "train"],
+    "loading": ["load"],
+    "noise": ["add_noise", "evaluate"],
     "names": ["Verdict"],
     "result": ["Result"],
     "summary": ["Summary"],

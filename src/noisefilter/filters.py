@@ -2,54 +2,67 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
-from noisefilter.crossfit import find_noise
-from noisefilter.encoding.columns import assign_roles
-from noisefilter.engines import open_container
+from noisefilter.containers import open_container
+from noisefilter.data.columns import assign_roles
+from noisefilter.data.training_set import TrainingSet
+from noisefilter.engines.local import limited_threads
 from noisefilter.errors import InputError, check_count
-from noisefilter.learners.base import as_learner
-from noisefilter.learners.forest import RandomForest
+from noisefilter.learners.adapters import as_learner
+from noisefilter.learners.base import Learner
+from noisefilter.learners.defaults import default_learners
 from noisefilter.learners.logistic import LogisticRegression
-from noisefilter.learners.neighbors import NearestNeighbors
-from noisefilter.numbering import Rows
+from noisefilter.learners.neighbors.learner import NearestNeighbors
+from noisefilter.learners.trees.forest import RandomForest
+from noisefilter.pipeline.fitting import Method
+from noisefilter.pipeline.run import find_noise
 from noisefilter.result import Result
-from noisefilter.voting import Vote, likely_wrong, majority
+from noisefilter.summary import summarize
+from noisefilter.voting import Vote, likely_wrong, majority, parse_vote
 
 MORE_LIKELY_WRONG_THAN_RIGHT = likely_wrong(0.5)
 
 
-class EnsembleFilter:
+class EnsembleFilter(Method):
     """Learners judge each row without having trained on it, and a vote says whether it is noise.
 
     Args:
         learners: Any of noisefilter's, scikit-learn's or, on Spark, `pyspark.ml`'s classifiers.
-        vote: A function from `Ballots` to one boolean a row, true for noise.
+        vote: A function from `Ballots` to one boolean a row, true for noise, or the name
+            of a built-in one, such as "consensus" or "likely_wrong(0.9)".
         n_folds: None leaves out one row or group at a time: out of bag for trees and ferns.
         seed: The same seed and rows give the same verdicts, on any engine.
         protect_classes: No class loses more than half of its rows on the vote alone.
+        n_jobs: The most threads for work in this process. None or -1 takes every core.
     """
 
     def __init__(
         self,
         learners: Iterable[Any],
         *,
-        vote: Vote = majority,
+        vote: Vote | str = majority,
         n_folds: int | None = 4,
         seed: int = 0,
         protect_classes: bool = True,
+        n_jobs: int | None = None,
     ) -> None:
         if not isinstance(learners, Iterable) or hasattr(learners, "fit"):
             raise InputError(f"learners must be a list; got {learners!r:.80}.")
         self.learners = [as_learner(learner) for learner in learners]
         if not self.learners:
             raise InputError("A filter needs at least one learner.")
+        vote = parse_vote(vote) if isinstance(vote, str) else vote
         if not callable(vote):
             raise InputError(
                 f"vote must be a function, such as noisefilter.majority; got {vote!r}."
             )
         check_count("seed", seed, 0)
+        if n_jobs not in (None, -1):
+            check_count("n_jobs, unless None or -1,", n_jobs, 1)
+        self.n_jobs = None if n_jobs == -1 else n_jobs
         if n_folds is not None:
             check_count("n_folds", n_folds, 2, 100)
         elif unable := [learner.name for learner in self.learners if not learner.leaves_one_out]:
@@ -61,6 +74,9 @@ class EnsembleFilter:
     def name(self) -> str:
         return type(self).__name__
 
+    def learners_for(self, data: TrainingSet) -> list[Learner]:
+        return self.learners
+
     def run(
         self,
         data: Any,
@@ -69,6 +85,7 @@ class EnsembleFilter:
         *,
         exclude: Sequence[Hashable] | str = (),
         group: Any = None,
+        text: Sequence[Hashable] | str | None = None,
     ) -> Result:
         """Judge every row.
 
@@ -80,11 +97,14 @@ class EnsembleFilter:
             exclude: Columns not to learn from.
             group: A column, or for an RDD a function of an element. Rows of one group never
                 vouch for each other.
+            text: The columns to read as free text. Left out, they are told from their cells.
         """
-        container = open_container(data)
-        rows = Rows(container, assign_roles(container, label, features, exclude, group))
-        with container.engine.releasing_on_error():
-            return find_noise(rows, self)
+        with limited_threads(self.n_jobs):
+            container = open_container(data)
+        roles = assign_roles(container, label, features, exclude, group, text)
+        with container.engine.releasing_on_error(), limited_threads(self.n_jobs):
+            findings = find_noise(container, roles, self)
+        return Result(findings, summarize(self.name, findings))
 
     def __repr__(self) -> str:
         vote = getattr(self.vote, "__name__", self.vote)
@@ -94,8 +114,7 @@ class EnsembleFilter:
 class NoiseFilter(EnsembleFilter):
     """Removes the rows whose label is probably wrong, and keeps those that are merely hard.
 
-    A deep forest and logistic regression feed the noise score. Large leaves and a firm penalty
-    keep them from learning the wrong labels.
+    It picks its learners by the table's size and kind. A forest of `n_trees` is one of them.
     """
 
     def __init__(
@@ -103,17 +122,22 @@ class NoiseFilter(EnsembleFilter):
         *,
         n_trees: int = 80,
         n_folds: int = 5,
-        vote: Vote = MORE_LIKELY_WRONG_THAN_RIGHT,
+        vote: Vote | str = MORE_LIKELY_WRONG_THAN_RIGHT,
         seed: int = 0,
         protect_classes: bool = True,
+        n_jobs: int | None = None,
     ) -> None:
-        learners = [
-            RandomForest(n_trees, max_depth=None, max_bins=64, min_samples_leaf=10),
-            LogisticRegression(l2=60),
-        ]
         super().__init__(
-            learners, vote=vote, n_folds=n_folds, seed=seed, protect_classes=protect_classes
-        )
+            [RandomForest(n_trees)], vote=vote, n_folds=n_folds, seed=seed,
+            protect_classes=protect_classes, n_jobs=n_jobs,
+        )  # fmt: skip
+        self.n_trees = n_trees
+
+    def learners_for(self, data: TrainingSet) -> list[Learner]:
+        return default_learners(data, self.n_trees)
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: n_trees={self.n_trees}, n_folds={self.n_folds}>"
 
 
 class HomogeneousFilter(EnsembleFilter):
@@ -128,14 +152,20 @@ class HomogeneousFilter(EnsembleFilter):
         n_trees: int = 100,
         n_folds: int | None = 4,
         max_depth: int | None = 10,
-        vote: Vote = majority,
+        vote: Vote | str = majority,
         seed: int = 0,
         protect_classes: bool = True,
+        n_jobs: int | None = None,
         **forest: Any,
     ) -> None:
         learners = [RandomForest(n_trees, max_depth, **forest)]
         super().__init__(
-            learners, vote=vote, n_folds=n_folds, seed=seed, protect_classes=protect_classes
+            learners,
+            vote=vote,
+            n_folds=n_folds,
+            seed=seed,
+            protect_classes=protect_classes,
+            n_jobs=n_jobs,
         )
 
 
@@ -154,9 +184,10 @@ class HeterogeneousFilter(EnsembleFilter):
         n_neighbors: int = 1,
         standardize: bool = True,
         exact: bool = False,
-        vote: Vote = majority,
+        vote: Vote | str = majority,
         seed: int = 0,
         protect_classes: bool = True,
+        n_jobs: int | None = None,
         **forest: Any,
     ) -> None:
         learners = [
@@ -165,7 +196,12 @@ class HeterogeneousFilter(EnsembleFilter):
             NearestNeighbors(n_neighbors, standardize, exact),
         ]
         super().__init__(
-            learners, vote=vote, n_folds=n_folds, seed=seed, protect_classes=protect_classes
+            learners,
+            vote=vote,
+            n_folds=n_folds,
+            seed=seed,
+            protect_classes=protect_classes,
+            n_jobs=n_jobs,
         )
 
 
@@ -178,13 +214,19 @@ class NeighborFilter(EnsembleFilter):
         n_neighbors: int = 1,
         standardize: bool = True,
         exact: bool = False,
-        vote: Vote = majority,
+        vote: Vote | str = majority,
         seed: int = 0,
         protect_classes: bool = True,
+        n_jobs: int | None = None,
     ) -> None:
         learners = [NearestNeighbors(n_neighbors, standardize, exact)]
         super().__init__(
-            learners, vote=vote, n_folds=None, seed=seed, protect_classes=protect_classes
+            learners,
+            vote=vote,
+            n_folds=None,
+            seed=seed,
+            protect_classes=protect_classes,
+            n_jobs=n_jobs,
         )
 
 
@@ -195,3 +237,18 @@ METHODS: dict[str, Callable[..., EnsembleFilter]] = {
     "enn": NeighborFilter,
 }
 """The presets, by their names on the command line and in ML pipelines."""
+
+
+def make_filter(method: str, **settings: Any) -> EnsembleFilter:
+    """A preset by its name. A setting that is None takes the preset's own default."""
+    if unused := unused_settings(method, settings):
+        raise InputError(f"The method {method} has no setting {unused[0]}.")
+    return METHODS[method](**{name: value for name, value in settings.items() if value is not None})
+
+
+def unused_settings(method: str, settings: dict[str, Any]) -> list[str]:
+    """Those that have a value, and for which the preset has no use."""
+    if method not in METHODS:
+        raise InputError(f"method must be one of {', '.join(METHODS)}; got {method!r}.")
+    accepted = inspect.signature(METHODS[method]).parameters
+    return [name for name, value in settings.items() if value is not None and name not in accepted]

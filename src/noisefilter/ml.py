@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from typing import Any, Self
 
 from pyspark.ml import Estimator, Model
@@ -18,7 +17,7 @@ from pyspark.ml.util import (
 from pyspark.sql import DataFrame
 
 from noisefilter.errors import InputError
-from noisefilter.filters import METHODS
+from noisefilter.filters import METHODS, make_filter, unused_settings
 from noisefilter.voting import parse_vote, vote_name
 
 FILTER_ARGUMENTS = {
@@ -107,18 +106,14 @@ class FilteredClassifier(Estimator[Model], MLReadable["FilteredClassifier"], MLW
         return classifier
 
     def _filter(self) -> Any:
-        if (method := self.getOrDefault("method")) not in METHODS:
-            raise InputError(f"method must be one of {', '.join(METHODS)}; got {method!r}.")
-        # A grid that crosses methods with settings holds some that a method has no use for.
-        accepted = inspect.signature(METHODS[method]).parameters
-        arguments = {
+        method = self.getOrDefault("method")
+        settings = {
             argument: self.getOrDefault(param)
             for param, argument in FILTER_ARGUMENTS.items()
-            if self.isDefined(param) and argument in accepted
+            if self.isDefined(param)
         }
-        if isinstance(arguments.get("vote"), str):
-            arguments["vote"] = parse_vote(arguments["vote"])
-        return METHODS[method](**arguments)
+        # A grid that crosses methods with settings holds some that a method has no use for.
+        return make_filter(method, **settings | dict.fromkeys(unused_settings(method, settings)))
 
     def write(self) -> MLWriter:
         self._classifier()

@@ -3,27 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from operator import attrgetter
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
-import pyarrow as pa
-
-from noisefilter.encoding.columns import check_absent
-from noisefilter.engines.chunk import Chunk
-from noisefilter.engines.protocol import Container, Dataset
+from noisefilter.engines.protocol import Engine
 from noisefilter.errors import check_count
-from noisefilter.names import Verdict
+from noisefilter.pipeline.run import Findings
+from noisefilter.report import N_SUSPECTS, check_installed, render
+from noisefilter.summary import Summary
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from noisefilter.jury import Verdicts
-    from noisefilter.numbering import Rows
-    from noisefilter.summary import Summary
-
-    Judged = Dataset[tuple[Chunk, Verdicts]]
-
-T = TypeVar("T")
 
 
 class Result:
@@ -32,81 +24,59 @@ class Result:
     On Spark it holds cached rows and broadcasts, until `unpersist()` or the end of a `with` block.
     """
 
-    def __init__(
-        self,
-        rows: Rows,
-        judged: Judged,
-        classes: pa.Array,
-        summary: Summary,
-    ) -> None:
+    def __init__(self, findings: Findings, summary: Summary) -> None:
         self.summary = summary
-        self.label: Hashable = rows.roles.label
-        self._held: tuple[Container, Judged] | None = rows.container, judged
-        self._classes = classes
+        self.label: Hashable = findings.rows.label
+        self._held: Findings | None = findings
         self._views: dict[str, Any] = {}
 
     @property
     def clean(self) -> Any:
         """The rows to keep, untouched."""
-        return self._view("clean", self._container.filter, lambda v: ~v.voted_out)
+        return self._view("clean", self._findings.clean.untouched)
 
     @property
     def noisy(self) -> Any:
         """The rest, untouched."""
-        return self._view("noisy", self._container.filter, lambda v: v.voted_out)
+        return self._view("noisy", self._findings.noisy.untouched)
 
     @property
     def scored(self) -> Any:
         """Every row with its `Verdict`: three more columns, or `(element, verdict)` in an RDD."""
-        container, classes = self._container, self._classes
-        check_absent(Verdict._fields, container.names)
-        types = pa.bool_(), pa.float64(), self.label
-        return self._view(
-            "scored",
-            lambda values: container.annotate(values, Verdict, types),
-            lambda v: [
-                pa.array(v.voted_out),
-                pa.array(v.score, mask=v.label < 0),
-                classes.take(v.suggested),
-            ],
-        )
+        return self._view("scored", self._findings.rows.scored)
 
     @property
     def relabeled(self) -> Any:
         """Every row, the noisy ones under their suggested label."""
-        container, classes = self._container, self._classes
-        return self._view(
-            "relabeled",
-            lambda labels: container.relabel(labels, self.label, keep_true_label=False),
-            lambda v: classes.take(pa.array(v.suggested, mask=~v.voted_out)),
-        )
+        return self._view("relabeled", self._findings.rows.relabeled)
 
     def most_suspect(self, n: int = 20) -> pd.DataFrame:
         """The `n` rows of `scored` with the highest noise scores, as a pandas DataFrame."""
         check_count("n", n, 1)
-        with self._container.engine.stage("finding the most suspect rows"):
-            return self._container.most_suspect(self.scored, n)
+        rows = self._findings.rows
+        with self._engine.stage("finding the most suspect rows"):
+            return rows.to_pandas(rows.highest(n, attrgetter("score")))
 
     def count_against(self, truth: Hashable) -> tuple[int, int, int]:
         """How many rows are flagged, have a label other than `truth`, and both."""
-        with self._container.engine.stage("comparing with the true labels"):
-            return self._container.count_outcomes(self.scored, self.label, truth)
+        with self._engine.stage("comparing with the true labels"):
+            return self._findings.rows.count_against(truth)
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write one self-contained HTML page. It needs the `report` extra."""
-        from noisefilter.report import write_report
-
-        write_report(self, path)
+        check_installed()
+        page = render(self.summary, self.most_suspect(N_SUSPECTS), self.label)
+        Path(path).write_text(page, encoding="utf-8")
 
     def unpersist(self) -> None:
         """Free what Spark holds for this result. Only `summary` can be used afterwards."""
         if self._held:
-            self._container.engine.release()
+            self._engine.release()
         self._held, self._views = None, {}
 
     def evict(self) -> None:
         """Free the executors' memory but stay usable, at the price of judging the rows again."""
-        self._container.engine.evict()
+        self._engine.evict()
 
     def __enter__(self) -> Self:
         return self
@@ -118,17 +88,16 @@ class Result:
         return f"<Result: {self.summary.headline}>"
 
     @property
-    def _container(self) -> Container:
+    def _findings(self) -> Findings:
         if self._held is None:
             raise RuntimeError("This result was released. Use its rows before that, or run again.")
-        return self._held[0]
+        return self._held
 
-    def _view(
-        self,
-        name: str,
-        build: Callable[[Dataset[tuple[Chunk, T]]], Any],
-        values: Callable[[Verdicts], T],
-    ) -> Any:
-        if self._held and name not in self._views:
-            self._views[name] = build(self._held[1].map(lambda pair: (pair[0], values(pair[1]))))
+    @property
+    def _engine(self) -> Engine:
+        return self._findings.rows.container.engine
+
+    def _view(self, name: str, build: Callable[[], Any]) -> Any:
+        if name not in self._views:
+            self._views[name] = build()
         return self._views[name]

@@ -1,6 +1,6 @@
 """The model file: a zip of NumPy arrays, and a JSON manifest that says how they fit together.
 
-Nothing is pickled, and only the classes in `_stored_classes` are ever built. Their field names
+Nothing is pickled, and only classes marked `@stored` are ever built. Their tags and field names
 are part of the format: renaming one needs a new version and a migration.
 """
 
@@ -11,18 +11,33 @@ import json
 import os
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from noisefilter.engines.chunk import from_bytes, to_bytes
+from noisefilter.arrow_bytes import from_bytes, to_bytes
 from noisefilter.errors import InputError
 
-FORMAT, VERSION = "noisefilter model", 1
+FORMAT, VERSION = "noisefilter model", 2
 MANIFEST = "manifest.json"
+
+Stored = TypeVar("Stored", bound=type)
+_CLASSES: dict[str, type] = {}
+_TAGS: dict[type, str] = {}
+
+
+def stored(tag: str) -> Callable[[Stored], Stored]:
+    """Let a dataclass be saved, under a tag that stays when the class is renamed."""
+
+    def register(kind: Stored) -> Stored:
+        _CLASSES[tag], _TAGS[kind] = kind, tag
+        return kind
+
+    return register
 
 
 def write(path: str | os.PathLike[str], content: Any) -> None:
@@ -52,39 +67,32 @@ def read(path: str | os.PathLike[str]) -> Any:
             if spoilt := archive.testzip():
                 raise zipfile.BadZipFile(f"the checksum of {spoilt} is wrong")
             manifest = json.loads(archive.read(MANIFEST))
-            if (manifest["format"], manifest["version"]) == (FORMAT, VERSION):
-                return _rebuild(manifest["content"], archive)
+            if manifest["format"] == FORMAT and manifest["version"] in (1, VERSION):
+                content = manifest["content"]
+                current = _from_version_1(content) if manifest["version"] == 1 else content
+                return _rebuild(current, archive)
         except (*damage, ValueError) as error:
             raise InputError(f"{path} is damaged, or is not a noisefilter model: {error}") from None
     raise InputError(
         f"{path} is version {manifest['version']} of the format {manifest['format']!r}, and this "
-        f"release reads version {VERSION} of {FORMAT!r}. Upgrade noisefilter."
+        f"release reads up to version {VERSION} of {FORMAT!r}. Upgrade noisefilter."
     )
 
 
-def _stored_classes() -> dict[str, type]:
-    from noisefilter import model, out_of_bag
-    from noisefilter.encoding import features
-    from noisefilter.learners import (
-        bagging,
-        binning,
-        fern_kernels,
-        ferns,
-        forest,
-        logistic,
-        neighbor_tiles,
-        neighbors,
-        scaling,
-        tree_nodes,
-    )  # fmt: skip
-
-    classes = (
-        model.Classifier, out_of_bag.Outcomes, out_of_bag.Diagnostics,
-        features.FeatureEncoder, features.Feature, binning.Binner, scaling.Scaler, bagging.Bags,
-        forest.Forest, tree_nodes.Trees, ferns.Ferns, fern_kernels.Questions,
-        logistic.LogisticModel, neighbors.NeighborModel, neighbor_tiles.Points,
-    )  # fmt: skip
-    return {stored.__name__: stored for stored in classes}
+def _from_version_1(described: Any) -> Any:
+    """Version 1 had one class for all features, with the fields of every kind."""
+    match described:
+        case list():
+            return list(map(_from_version_1, described))
+        case {"class": "Feature", "fields": fields}:
+            own = {"number": ["origin"], "category": ["categories"]}.get(fields["kind"], [])
+            return {
+                "class": fields["kind"],
+                "fields": {k: fields[k] for k in ["name", "width", *own]},
+            }
+        case dict():
+            return {key: _from_version_1(value) for key, value in described.items()}
+    return described
 
 
 def _describe(value: Any, arrays: list[np.ndarray]) -> Any:
@@ -104,11 +112,11 @@ def _describe(value: Any, arrays: list[np.ndarray]) -> Any:
         return {
             "sparse": _describe([value.data, value.indices, value.indptr, *value.shape], arrays)
         }
-    if dataclasses.is_dataclass(value) and type(value) in _stored_classes().values():
+    if dataclasses.is_dataclass(value) and type(value) in _TAGS:
         fields = {
             f.name: _describe(getattr(value, f.name), arrays) for f in dataclasses.fields(value)
         }
-        return {"class": type(value).__name__, "fields": fields}
+        return {"class": _TAGS[type(value)], "fields": fields}
     raise InputError(
         "A scikit-learn classifier cannot be saved without pickle. Use one of noisefilter's "
         "learners, or pickle the model yourself."
@@ -131,5 +139,5 @@ def _rebuild(described: Any, archive: zipfile.ZipFile) -> Any:
             return csr_array(tuple(contents), shape=(n_rows, n_columns))
         case {"class": name, "fields": fields}:
             values = {key: _rebuild(field, archive) for key, field in fields.items()}
-            return _stored_classes()[name](**values)
+            return _CLASSES[name](**values)
     return described

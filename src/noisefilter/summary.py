@@ -4,18 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from noisefilter.training_set import left_out
-
-if TYPE_CHECKING:
-    from noisefilter.jury import Jury
-    from noisefilter.numbering import NumberedRows
-    from noisefilter.protection import Protection
-    from noisefilter.tally import Tally
-    from noisefilter.training_set import TrainingSet
+from noisefilter.display import listed, shorten
+from noisefilter.pipeline.run import Findings
 
 MAX_SHOWN = 30
 
@@ -88,7 +82,7 @@ class Summary:
             shown = sorted(shown, key=lambda count: -count.removed / count.rows)[:MAX_SHOWN]
         return [["label", "rows", "removed", "share", ""]] + [
             [
-                _shown(label),
+                shorten(label),
                 f"{rows:,}",
                 f"{removed:,}",
                 f"{removed / rows:.1%}",
@@ -101,30 +95,24 @@ class Summary:
         accuracy = ", ".join(f"{name} {share:.1%}" for name, share in self.accuracy.items())
         lines = [
             f"Out-of-fold accuracy: {accuracy} (guessing {self.guessing_accuracy:.1%}).",
-            f"Features: {_listed(self.features)}.",
+            f"Features: {listed(self.features)}.",
         ]
         if len(self.classes) > MAX_SHOWN:
             lines.insert(
                 0, f"These are the {MAX_SHOWN} hardest hit of {len(self.classes):,} classes."
             )
         if self.left_out:
-            lines.append(f"Left out: {_listed([f'{k} ({v})' for k, v in self.left_out.items()])}.")
+            lines.append(f"Left out: {listed([f'{k} ({v})' for k, v in self.left_out.items()])}.")
         return lines + self.notes
 
 
-def summarize(
-    method: str,
-    rows: NumberedRows,
-    data: TrainingSet,
-    jury: Jury,
-    tally: Tally,
-    protection: Protection,
-) -> Summary:
-    noise_model, panel = jury.findings.value.noise_model, jury.panel
-    columns = data.classes, tally.rows, protection.removed, protection.guarded
+def summarize(method: str, findings: Findings) -> Summary:
+    data, counts, protection = findings.data, findings.counts, findings.protection
+    noise_model, ensemble = findings.fit.noise_model, findings.fit.ensemble
+    columns = data.classes, counts.rows, protection.removed, protection.guarded
     classes = [ClassCount(*row) for row in zip(*(c.tolist() for c in columns), strict=True)]
-    agreement = tally.agreed / np.maximum(tally.compared, 1)
-    recalls = [getattr(predictor, "recall", None) for predictor in panel.predictors.value]
+    agreement = counts.agreed / np.maximum(counts.compared, 1)
+    recalls = [getattr(predictor, "recall", None) for predictor in ensemble.predictors]
     recall = min((found for found in recalls if found is not None), default=None)
     n_noisy, n_unlabeled = int(protection.removed.sum()), data.n_rows - data.n_labelled
 
@@ -134,9 +122,9 @@ def summarize(
     if guarded := [str(count.label) for count in classes if count.protected]:
         notes.append(
             "The vote wanted over half of these classes, so the noise score decided: "
-            f"{_listed(guarded)}."
+            f"{listed(guarded)}."
         )
-    if not jury.beats_guessing:
+    if not findings.out_of_fold.beats_guessing:
         notes.append("The learners did no better than guessing, so the vote means little.")
     if noise_model.overlap:
         notes.append("Noise cannot be told from class overlap here, so the noise score stays low.")
@@ -152,12 +140,12 @@ def summarize(
         classes=classes,
         noise_rate=float(noise_model.noise_rate),
         noise_matrix=noise_model.matrix,
-        accuracy=dict(zip(panel.names, agreement[-1, :-1].tolist(), strict=True)),
-        guessing_accuracy=float(tally.rows.max() / data.n_labelled),
+        accuracy=dict(zip(ensemble.names, agreement[-1, :-1].tolist(), strict=True)),
+        guessing_accuracy=float(counts.rows.max() / data.n_labelled),
         agreement=agreement[:-1, :-1],
-        score_histogram=tally.score_histogram,
-        features=[feature.name for feature in data.encoder.features],
-        left_out=left_out(rows, data.encoder),
+        score_histogram=counts.score_histogram,
+        features=data.encoder.names,
+        left_out=data.left_out,
         neighbor_recall=recall,
         notes=notes,
     )
@@ -165,17 +153,6 @@ def summarize(
 
 def _jsonable(label: Any) -> Any:
     return label if isinstance(label, str | int | float) else str(label)
-
-
-def _shown(value: Any) -> str:
-    """Short, and without control characters that a terminal would obey."""
-    text = str(value) if str(value).isprintable() else repr(str(value))
-    return text if len(text) <= 60 else f"{text[:57]}..."
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - MAX_SHOWN:,} more" if len(names) > MAX_SHOWN else ""
-    return ", ".join(map(_shown, names[:MAX_SHOWN])) + more
 
 
 def _tags(tag: str, texts: list[str]) -> str:

@@ -25,7 +25,7 @@ class Ballots:
     noise_score: np.ndarray
     """The probability that the label is wrong."""
     row: np.ndarray
-    """Each row's place in the input."""
+    """Each row's position in the input."""
     classes: np.ndarray
 
     @cached_property

@@ -6,6 +6,8 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, reduce
 from types import SimpleNamespace
 from typing import Any, cast
@@ -14,14 +16,35 @@ from threadpoolctl import threadpool_limits
 
 from noisefilter.engines.protocol import Dataset, Engine, Shared, T, U
 
+MIN_TASK_ROWS = 512
+
+_max_threads: ContextVar[int | None] = ContextVar("max_threads", default=None)
+
+
+@contextmanager
+def limited_threads(n_threads: int | None) -> Iterator[None]:
+    """Engines that are made inside use at most this many threads."""
+    previous = _max_threads.set(n_threads)
+    try:
+        yield
+    finally:
+        _max_threads.reset(previous)
+
 
 class LocalEngine(Engine):
     def __init__(self) -> None:
         allowed = getattr(os, "sched_getaffinity", None)
-        self.cores = len(allowed(0)) if allowed else os.cpu_count() or 1
+        available = len(allowed(0)) if allowed else os.cpu_count() or 1
+        self.cores = min(_max_threads.get() or available, available)
+
+    def rows_a_core(self, n_rows: int) -> int:
+        return max(-(-n_rows // self.cores), MIN_TASK_ROWS)
 
     def spread(self, items: Sequence[T]) -> Dataset[T]:
-        return LocalDataset(self.cores, len(items), items.__getitem__)
+        return self.keyed(dict(enumerate(items)))
+
+    def keyed(self, items: dict[int, T]) -> Dataset[T]:
+        return LocalDataset(self.cores, list(items), items.__getitem__)
 
     def share(self, value: T) -> Shared[T]:
         return SimpleNamespace(value=value)
@@ -34,44 +57,48 @@ class LocalEngine(Engine):
 
 
 class LocalDataset(Dataset[T]):
-    def __init__(self, cores: int, length: int, item: Callable[[int], T]) -> None:
-        self.cores, self.length, self.item = cores, length, item
+    def __init__(self, cores: int, keys: Sequence[int], item: Callable[[int], T]) -> None:
+        self.cores, self.keys, self.item = cores, keys, item
+
+    def items(self) -> Dataset[tuple[int, T]]:
+        return self._with(lambda key: (key, self.item(key)))
 
     def map(self, function: Callable[[T], U]) -> Dataset[U]:
-        return LocalDataset(self.cores, self.length, lambda index: function(self.item(index)))
+        return self._with(lambda key: function(self.item(key)))
 
-    def zip(self, other: Dataset[U]) -> Dataset[tuple[T, U]]:
+    def join(self, other: Dataset[U]) -> Dataset[tuple[T, U]]:
         partner = cast(LocalDataset[U], other).item
-        return LocalDataset(self.cores, self.length, lambda i: (self.item(i), partner(i)))
+        return self._with(lambda key: (self.item(key), partner(key)))
 
     def cache(self) -> Dataset[T]:
-        return LocalDataset(self.cores, self.length, cache(self.item))
+        return self._with(cache(self.item))
 
     def collect(self) -> list[T]:
-        return self._in_threads(self.item, self.length)
+        return self._in_threads(self.item, self.keys)
 
     def aggregate(self, summarize: Callable[[Iterator[T]], U], merge: Callable[[U, U], U]) -> U:
-        n_runs = min(self.cores, self.length)
+        n_runs = min(self.cores, len(self.keys))
         summaries = self._in_threads(
-            lambda run: summarize(map(self.item, range(run, self.length, n_runs))), n_runs
+            lambda run: summarize(map(self.item, self.keys[run::n_runs])), range(n_runs)
         )
         return reduce(merge, summaries) if summaries else cast(U, None)
 
     def shuffle(
         self, send: Callable[[T], Iterable[tuple[int, U]]], n_groups: int
     ) -> Dataset[list[U]]:
-        return LocalDataset(self.cores, n_groups, _deliver(self.map(send)).__getitem__)
+        return LocalDataset(self.cores, range(n_groups), _deliver(self.map(send)).__getitem__)
 
-    def join(
-        self, key: Callable[[T], int], messages: Dataset[Iterable[tuple[int, U]]]
-    ) -> Dataset[tuple[T, list[U]]]:
+    def receive(self, messages: Dataset[Iterable[tuple[int, U]]]) -> Dataset[tuple[T, list[U]]]:
         received = _deliver(messages)
-        return self.map(lambda item: (item, received[key(item)]))
+        return self._with(lambda key: (self.item(key), received[key]))
 
-    def _in_threads(self, task: Callable[[int], U], n_tasks: int) -> list[U]:
+    def _with(self, item: Callable[[int], U]) -> Dataset[U]:
+        return LocalDataset(self.cores, self.keys, item)
+
+    def _in_threads(self, task: Callable[[int], U], arguments: Sequence[int]) -> list[U]:
         # One BLAS thread each: more would crowd the cores and could reorder sums.
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(self.cores) as pool:
-            return list(pool.map(task, range(n_tasks)))
+            return list(pool.map(task, arguments))
 
 
 def _deliver(messages: Dataset[Iterable[tuple[int, U]]]) -> dict[int, list[U]]:

@@ -7,20 +7,17 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
-
-if TYPE_CHECKING:
-    import numpy as np
-    import pandas as pd
-    import pyarrow as pa
-
-    from noisefilter.engines.chunk import Chunk
+from typing import Any, Generic, Protocol, TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
 Value = TypeVar("Value", covariant=True)
 
 log = logging.getLogger("noisefilter")
+CHANGED = (
+    "Spark lost cached rows, and the input gave other rows when it was computed again. "
+    "Write the input to files or checkpoint it, then run the filter again."
+)
 
 
 class Shared(Protocol[Value]):
@@ -31,14 +28,19 @@ class Shared(Protocol[Value]):
 
 
 class Dataset(ABC, Generic[T]):
-    """A lazy, ordered collection of large items, such as blocks of rows."""
+    """A lazy, ordered collection of large items, such as blocks of rows, each under a key."""
 
     @abstractmethod
-    def map(self, function: Callable[[T], U]) -> Dataset[U]: ...
+    def items(self) -> Dataset[tuple[int, T]]:
+        """Each item as a pair, with its key first."""
 
     @abstractmethod
-    def zip(self, other: Dataset[U]) -> Dataset[tuple[T, U]]:
-        """Pair the items of two datasets that were mapped from the same one."""
+    def map(self, function: Callable[[T], U]) -> Dataset[U]:
+        """The results keep their items' keys."""
+
+    @abstractmethod
+    def join(self, other: Dataset[U]) -> Dataset[tuple[T, U]]:
+        """Pair by key the items of two datasets that were mapped from the same one."""
 
     @abstractmethod
     def cache(self) -> Dataset[T]:
@@ -61,9 +63,7 @@ class Dataset(ABC, Generic[T]):
         """Send messages to numbered groups. Each group gets its own as a list, in any order."""
 
     @abstractmethod
-    def join(
-        self, key: Callable[[T], int], messages: Dataset[Iterable[tuple[int, U]]]
-    ) -> Dataset[tuple[T, list[U]]]:
+    def receive(self, messages: Dataset[Iterable[tuple[int, U]]]) -> Dataset[tuple[T, list[U]]]:
         """Give each item the messages addressed to its key. The items themselves do not move."""
 
 
@@ -89,6 +89,10 @@ class Engine(ABC):
     def evict(self) -> None:
         """Free the workers' memory, but leave every dataset able to compute its items again."""
 
+    def try_on_worker(self, trial: Callable[[], object]) -> None:
+        """Refuse the user's code, before any training, if the workers could not run it."""
+        trial()
+
     @contextmanager
     def releasing_on_error(self) -> Iterator[None]:
         try:
@@ -102,61 +106,3 @@ class Engine(ABC):
         """Name the work done inside, for people who are watching."""
         log.info(description)
         yield
-
-
-class Container(ABC):
-    """The user's data: it is cut into Arrow chunks, and comes back as the same kind of thing."""
-
-    engine: Engine
-    names: list[Hashable]
-
-    @abstractmethod
-    def column_type(self, name: Hashable) -> pa.DataType | None:
-        """None where only the rows can tell."""
-
-    def label_type(self, name: Hashable) -> pa.DataType | None:
-        return self.column_type(name)
-
-    def group_column(self, group: Any) -> Hashable:
-        """The column that holds what the user passed as `group`."""
-        return group
-
-    @abstractmethod
-    def chunks(self, names: Sequence[Hashable]) -> Dataset[Chunk]:
-        """The rows in order, with at least these columns, each under `str(name)`."""
-
-    def place(
-        self, chunks: Dataset[Chunk], n_rows: int, n_bytes: int
-    ) -> tuple[Engine, Dataset[Chunk]] | None:
-        """Numbered chunks, moved to where they are better worked on, if there is such a place."""
-        return None
-
-    @abstractmethod
-    def filter(self, masks: Dataset[tuple[Chunk, np.ndarray]]) -> Any:
-        """The rows whose mask is true, untouched."""
-
-    @abstractmethod
-    def annotate(
-        self,
-        values: Dataset[tuple[Chunk, list[pa.Array]]],
-        record: Any,
-        types: Sequence[pa.DataType | Hashable],
-    ) -> Any:
-        """Every row, plus the fields of the named tuple class `record`.
-
-        In `types`, the name of a column stands for that column's own type.
-        """
-
-    @abstractmethod
-    def relabel(
-        self, labels: Dataset[tuple[Chunk, pa.Array]], label: Hashable, keep_true_label: bool
-    ) -> Any:
-        """Every row, under its new label where that is not null."""
-
-    @abstractmethod
-    def most_suspect(self, scored: Any, n: int) -> pd.DataFrame:
-        """The rows with the highest noise scores, out of a container made by `annotate`."""
-
-    @abstractmethod
-    def count_outcomes(self, scored: Any, label: Hashable, truth: Hashable) -> tuple[int, int, int]:
-        """How many rows of `scored` are flagged, wrongly labelled, and both."""

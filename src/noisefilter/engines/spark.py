@@ -1,4 +1,4 @@
-"""The engine for Spark: a dataset is an RDD with one large item a record."""
+"""The engine for Spark: a dataset is an RDD with one key and one large item a record."""
 
 from __future__ import annotations
 
@@ -11,23 +11,23 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial, reduce
 from itertools import chain, islice
-from operator import attrgetter
 from typing import Any, cast
 
 import numpy as np
 from pyspark import RDD, Broadcast, SparkContext, StorageLevel, cloudpickle
 from pyspark.serializers import CPickleSerializer
+from pyspark.sql import SparkSession
 
-from noisefilter.engines.chunk import CHANGED, Chunk
-from noisefilter.engines.local import LocalEngine
-from noisefilter.engines.protocol import Container, Dataset, Engine, Shared, T, U
+from noisefilter.engines.protocol import CHANGED, Dataset, Engine, Shared, T, U
 from noisefilter.errors import InputError
 
 ELASTIC_CORES = 64  # to plan for under dynamic allocation, which may have no executors yet
 MAX_DIRECT_RESULTS = 16  # more partitions than this merge their summaries on the executors
 FRAGMENT_BYTES = 256 << 10  # `partitionBy` buffers up to 1,000 records, whatever their size
-MIN_TASK_ROWS, MIN_TASK_BYTES = 2_000, 1 << 20  # below both, a task costs more than its work
-MAX_DRIVER_ROWS, MAX_DRIVER_BYTES = 10_000, 4 << 20  # so small that jobs cost more than the filter
+HOW_TO_SHIP = (
+    "Send its module with spark-submit --py-files or sc.addPyFile(path), or define it in the "
+    "script that you run."
+)
 
 
 class SparkEngine(Engine):
@@ -38,7 +38,7 @@ class SparkEngine(Engine):
         self.held: list[Any] = []
 
     def spread(self, items: Sequence[T]) -> Dataset[T]:
-        return SparkDataset(self, self.context.parallelize(items, len(items)))
+        return SparkDataset(self, self.context.parallelize(list(enumerate(items)), len(items)))
 
     def share(self, value: T) -> Shared[T]:
         broadcast = self.context.broadcast(cast(T, _Cloudpickled(value)))
@@ -49,9 +49,25 @@ class SparkEngine(Engine):
     def as_rdd(self, dataset: Dataset[T]) -> RDD[T]:
         """Also for a dataset that was small enough to be worked on by the driver."""
         if isinstance(dataset, SparkDataset):
-            return dataset.rdd
+            return dataset.rdd.values()
         items = dataset.collect()
         return self.context.parallelize(items, min(len(items), self.cores))
+
+    def setting(self, name: str) -> str | None:
+        """From the SQL session, where it can be changed at any time, or else from the context."""
+        session = SparkSession.getActiveSession()
+        return session.conf.get(name, None) if session else self.context.getConf().get(name)
+
+    def try_on_worker(self, trial: Callable[[], object]) -> None:
+        try:
+            pickled = cloudpickle.dumps(trial)
+        except Exception as error:
+            cause = str(error).splitlines()[0]
+            raise InputError(
+                f"A vote or learner cannot be sent to the executors: {cause}"
+            ) from None
+        with self.stage("trying the vote and the learners on an executor"):
+            self.spread([pickled]).map(_run_pickled).collect()
 
     def evict(self) -> None:
         for item in self.held:
@@ -83,14 +99,19 @@ class SparkEngine(Engine):
 
 
 class SparkDataset(Dataset[T]):
-    def __init__(self, engine: SparkEngine, rdd: RDD[T]) -> None:
+    def __init__(self, engine: SparkEngine, rdd: RDD[tuple[int, T]]) -> None:
         self.engine, self.rdd = engine, rdd
 
-    def map(self, function: Callable[[T], U]) -> Dataset[U]:
-        return SparkDataset(self.engine, self.rdd.map(partial(_run, function)))
+    def items(self) -> Dataset[tuple[int, T]]:
+        return SparkDataset(self.engine, self.rdd.map(lambda item: (item[0], item)))
 
-    def zip(self, other: Dataset[U]) -> Dataset[tuple[T, U]]:
-        return SparkDataset(self.engine, _unbatched(self.rdd).zip(_unbatched(rdd_of(other))))
+    def map(self, function: Callable[[T], U]) -> Dataset[U]:
+        return SparkDataset(self.engine, self.rdd.mapValues(partial(_run, function)))
+
+    def join(self, other: Dataset[U]) -> Dataset[tuple[T, U]]:
+        # `RDD.join` would shuffle the rows, which already lie beside their partners.
+        side_by_side = _unbatched(self.rdd).zip(_unbatched(rdd_of(other)))
+        return SparkDataset(self.engine, side_by_side.mapPartitions(_match_keys))
 
     def cache(self) -> Dataset[T]:
         # On the heap, such large arrays would crowd out the file readers and the user's caches.
@@ -100,7 +121,7 @@ class SparkDataset(Dataset[T]):
         return self.engine.held[-1]
 
     def collect(self) -> list[T]:
-        return self.rdd.collect()
+        return self.rdd.values().collect()
 
     def aggregate(self, summarize: Callable[[Iterator[T]], U], merge: Callable[[U, U], U]) -> U:
         def summary(items: Iterable[T]) -> list[U]:
@@ -110,7 +131,7 @@ class SparkDataset(Dataset[T]):
         def merge_present(left: Any, right: Any) -> Any:
             return right if left is None else left if right is None else merge(left, right)
 
-        summaries = self.rdd.mapPartitions(summary)
+        summaries = self.rdd.values().mapPartitions(summary)
         if summaries.getNumPartitions() <= MAX_DIRECT_RESULTS:
             return cast(U, reduce(merge_present, summaries.collect(), None))
         few_tasks = summaries.coalesce(4 * self.engine.cores)
@@ -119,51 +140,26 @@ class SparkDataset(Dataset[T]):
     def shuffle(
         self, send: Callable[[T], Iterable[tuple[int, U]]], n_groups: int
     ) -> Dataset[list[U]]:
-        fragments = self.rdd.flatMap(send).mapPartitionsWithIndex(_fragment)
-        groups = fragments.partitionBy(n_groups, int).values().mapPartitions(_reassemble)
+        fragments = self.rdd.values().flatMap(send).mapPartitionsWithIndex(_fragment)
+        groups = fragments.partitionBy(n_groups, int).values().mapPartitionsWithIndex(_reassemble)
         return SparkDataset(self.engine, groups)
 
-    def join(
-        self, key: Callable[[T], int], messages: Dataset[Iterable[tuple[int, U]]]
-    ) -> Dataset[tuple[T, list[U]]]:
-        keys = self.rdd.map(key).glom().collect()
+    def receive(self, messages: Dataset[Iterable[tuple[int, U]]]) -> Dataset[tuple[T, list[U]]]:
+        keys = self.rdd.keys().glom().collect()
         home = {key: partition for partition, held in enumerate(keys) for key in held}
         layout = self.engine.share((keys, home))
 
         def send(sent: Iterable[tuple[int, U]]) -> Iterator[tuple[int, tuple[int, U]]]:
             return ((layout.value[1][key], (key, message)) for key, message in sent)
 
-        def line_up(partition: int, groups: Iterable[list[tuple[int, U]]]) -> Iterable[list[U]]:
-            received: dict[int, list[U]] = {key: [] for key in layout.value[0][partition]}
-            for key, message in chain.from_iterable(groups):
+        def sort_out(group: tuple[int, list[tuple[int, U]]]) -> Iterable[tuple[int, list[U]]]:
+            received: dict[int, list[U]] = {key: [] for key in layout.value[0][group[0]]}
+            for key, message in group[1]:
                 received[key].append(message)
-            return received.values()
+            return received.items()
 
-        delivered = rdd_of(messages.shuffle(send, len(keys))).mapPartitionsWithIndex(line_up)
-        return self.zip(SparkDataset(self.engine, delivered))
-
-
-class SparkContainer(Container):
-    """What RDDs and DataFrames have in common."""
-
-    engine: SparkEngine
-
-    def place(
-        self, chunks: Dataset[Chunk], n_rows: int, n_bytes: int
-    ) -> tuple[Engine, Dataset[Chunk]] | None:
-        if n_rows <= MAX_DRIVER_ROWS and n_bytes <= MAX_DRIVER_BYTES:
-            local, in_order = LocalEngine(), _by_position(chunks.collect())
-            if sum(len(chunk.batch) for chunk in in_order) != n_rows:
-                raise InputError(CHANGED)
-            return local, local.spread(in_order)
-
-        have, cores = rdd_of(chunks).getNumPartitions(), self.engine.cores
-        worthwhile = max(n_rows // MIN_TASK_ROWS, n_bytes // MIN_TASK_BYTES, 1)
-        if min(cores, worthwhile // 16) <= have <= max(worthwhile, 2 * cores):
-            return None
-        wanted = max(worthwhile // 50, min(worthwhile, cores))
-        ranges = chunks.shuffle(lambda chunk: [(chunk.position * wanted // n_rows, chunk)], wanted)
-        return self.engine, SparkDataset(self.engine, rdd_of(ranges).flatMap(_by_position)).cache()
+        delivered = rdd_of(messages.shuffle(send, len(keys))).flatMap(sort_out)
+        return self.join(SparkDataset(self.engine, delivered))
 
 
 class _Cloudpickled:
@@ -182,12 +178,33 @@ def _unpickle(skeleton: bytes, arrays: list[Any]) -> Any:
     return pickle.loads(skeleton, buffers=arrays)
 
 
-def _by_position(chunks: list[Chunk]) -> list[Chunk]:
-    return sorted(chunks, key=attrgetter("position"))
-
-
-def rdd_of(dataset: Dataset[T]) -> RDD[T]:
+def rdd_of(dataset: Dataset[T]) -> RDD[tuple[int, T]]:
     return cast(SparkDataset[T], dataset).rdd
+
+
+def _match_keys(
+    pairs: Iterable[tuple[tuple[int, T], tuple[int, U]]],
+) -> Iterator[tuple[int, tuple[T, U]]]:
+    """Both sides hold the same keys in a partition, and almost always in the same order."""
+    left: dict[int, T] = {}
+    right: dict[int, U] = {}
+    for (left_key, left_item), (right_key, right_item) in pairs:
+        left[left_key], right[right_key] = left_item, right_item
+        for key in sorted(left.keys() & right.keys()):
+            yield key, (left.pop(key), right.pop(key))
+    if left:
+        raise InputError(CHANGED)
+
+
+def _run_pickled(pickled: bytes) -> None:
+    try:
+        pickle.loads(pickled)()
+    except (ImportError, InputError) as error:
+        if isinstance(cause := error.__cause__ or error, ImportError):
+            raise InputError(
+                f"Spark's executors cannot import a vote or learner ({cause}). {HOW_TO_SHIP}"
+            ) from None
+        raise
 
 
 def _run(function: Callable[[T], U], item: T) -> U:
@@ -218,9 +235,9 @@ def _fragment(sender: int, messages: Iterable[tuple[int, Any]]) -> Iterator[tupl
             yield int(group), ((sender, serial), start, pickled[start : start + FRAGMENT_BYTES])
 
 
-def _reassemble(fragments: Iterable[tuple[Any, int, bytes]]) -> list[list[Any]]:
+def _reassemble(group: int, fragments: Iterable[tuple[Any, int, bytes]]) -> list[Any]:
     parts = defaultdict(list)
     for message, start, part in fragments:
         parts[message].append((start, part))
     whole = (b"".join(part for _, part in sorted(parts.pop(key))) for key in list(parts))
-    return [[pickle.loads(pickled) for pickled in whole]]
+    return [(group, [pickle.loads(pickled) for pickled in whole])]

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from noisefilter.engines.spark_frame import arrow_type
+from noisefilter.engines.spark_arrow import arrow_type
 from noisefilter.errors import InputError
 from noisefilter.io.columns import NamedColumns, ReadOptions
 from noisefilter.io.formats import HEAD_BYTES, detect

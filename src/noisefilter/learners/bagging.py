@@ -12,17 +12,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import uint64
 
-from noisefilter.encoding.block import Block
+from noisefilter.data.block import Block
 from noisefilter.jit import kernel
 from noisefilter.learners.base import Predictor
 from noisefilter.learners.binning import Binner
 from noisefilter.randomness import scramble
+from noisefilter.storage import stored
 
 LEVEL_BITS = 12
 MAX_MEAN_DRAWS = 20_000
 MAX_MASK_CELLS = 1 << 22
 
 
+@stored("Bags")
 @dataclass(frozen=True)
 class Bags:
     keys: np.ndarray

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
+from noisefilter.data.block import Block
+from noisefilter.data.training_set import TrainingSet
+from noisefilter.engines.protocol import Dataset
 from noisefilter.errors import InputError
 
-if TYPE_CHECKING:
-    from noisefilter.encoding.block import Block
-    from noisefilter.engines.protocol import Dataset
-    from noisefilter.training_set import TrainingSet
+MAX_PROBABILITIES = 1 << 22
+"""The most that are held for one piece of a block, however many classes there are."""
 
 
 class Predictor(ABC):
     """A trained learner that is small enough to go to every task."""
+
+    @property
+    def reads_columns(self) -> bool:
+        """Whether it calls `Block.columns`, which the base sample cannot answer."""
+        return False
 
     @abstractmethod
     def predict(self, block: Block) -> np.ndarray:
@@ -26,13 +32,17 @@ class Predictor(ABC):
         """Every prediction that it could make, where those are few and predicting is costly."""
         return None
 
+    def for_training_rows(self, data: TrainingSet) -> Predictor:
+        """One that gives the same answers sooner, but only for the rows that it was trained on."""
+        return self
+
 
 class RemotePredictor(Predictor):
     """A trained learner that stays spread over the cluster, so that rows must go to it."""
 
     @abstractmethod
-    def answer(self, questions: Dataset[tuple[int, Block]]) -> Dataset[Any]:
-        """For blocks with their addresses, send back `(address, reply)` messages."""
+    def answer(self, questions: Dataset[Block]) -> Dataset[Any]:
+        """Send back `(key, reply)` messages, under the keys of the blocks that asked."""
 
     @abstractmethod
     def combine(self, block: Block, replies: list[Any]) -> np.ndarray:
@@ -59,6 +69,11 @@ class Learner(ABC):
         """Whether its probabilities are graded finely enough for the noise score."""
         return True
 
+    @property
+    def users_code(self) -> object:
+        """Whatever it holds that the workers might be unable to import."""
+        return None if type(self).__module__.startswith("noisefilter.") else self
+
     @abstractmethod
     def fit(self, data: TrainingSet) -> Predictor:
         """Train for all folds at once."""
@@ -66,26 +81,6 @@ class Learner(ABC):
     def fit_standalone(self, data: TrainingSet) -> Predictor:
         """Train a classifier that holds all it needs."""
         return self.fit(data)
-
-
-def as_learner(candidate: Any) -> Learner:
-    """One of ours, or a scikit-learn or `pyspark.ml` classifier wrapped as one."""
-    if isinstance(candidate, type):
-        raise InputError(f"Pass an instance, {candidate.__name__}(), and not the class.")
-    if isinstance(candidate, Learner):
-        return candidate
-    if hasattr(candidate, "getLabelCol") and hasattr(candidate, "fit"):
-        from noisefilter.engines.mllib_voter import MLlibVoter
-
-        return MLlibVoter(candidate)
-    if all(hasattr(candidate, method) for method in ("fit", "predict", "get_params")):
-        from noisefilter.learners.scikit import ScikitLearner
-
-        return ScikitLearner(candidate)
-    raise InputError(
-        "A learner must be one of noisefilter's, or a scikit-learn or pyspark.ml classifier; "
-        f"got {candidate!r:.80}."
-    )
 
 
 def normalized(scores: np.ndarray) -> np.ndarray:

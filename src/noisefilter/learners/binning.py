@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy import uintp
 
-from noisefilter.encoding.block import Block
+from noisefilter.data.block import Block
 from noisefilter.jit import kernel
+from noisefilter.storage import stored
 
 MAX_BINS = 255
 MAX_SPARSE_COLUMNS = 2048
@@ -18,6 +19,7 @@ MAX_SPARSE_COLUMNS = 2048
 TILE_ROWS = 256
 
 
+@stored("Binner")
 @dataclass(frozen=True)
 class Binner:
     columns: np.ndarray
@@ -27,15 +29,15 @@ class Binner:
 
     @classmethod
     def fit(
-        cls, pilot: Any, max_bins: int, categorical: Collection[int], n_classes: int = 2
+        cls, sample: Any, max_bins: int, categorical: Collection[int], n_classes: int = 2
     ) -> Binner:
         # Edges in a thin tail find a rare class, but among many classes Gini wastes levels on them.
         by_width = 0.4 / n_classes
-        if isinstance(pilot, np.ndarray):
-            columns, values = np.arange(pilot.shape[1]), iter(pilot.T)
+        if isinstance(sample, np.ndarray):
+            columns, values = np.arange(sample.shape[1]), iter(sample.T)
         else:
-            columns = commonest_columns(pilot, MAX_SPARSE_COLUMNS)
-            by_column = pilot[:, columns].T.tocsr()
+            columns = commonest_columns(sample, MAX_SPARSE_COLUMNS)
+            by_column = sample[:, columns].T.tocsr()
             values = (by_column[[at]].toarray()[0] for at in range(len(columns)))
         found = [
             _find_edges(column_values, MAX_BINS if column in categorical else max_bins, by_width)

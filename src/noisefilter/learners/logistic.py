@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from noisefilter.encoding.block import Block, take_rows
+from noisefilter.data.block import Block, take_rows
+from noisefilter.data.folds import Folds
+from noisefilter.data.training_set import TrainingSet
 from noisefilter.engines.local import LocalEngine
 from noisefilter.errors import InputError, check_count
 from noisefilter.learners.base import Learner, Predictor, softmax
 from noisefilter.learners.binning import commonest_columns
 from noisefilter.learners.scaling import Scaler
-from noisefilter.training_set import TrainingSet
+from noisefilter.storage import stored
 
 MAX_WEIGHTS = 1 << 22
 MAX_SAMPLE_SCORES = 1 << 22
@@ -26,6 +28,7 @@ ABSENT = -1e4
 """The intercept of a class that a fold never saw."""
 
 
+@stored("LogisticModel")
 @dataclass(frozen=True)
 class LogisticModel(Predictor):
     scaler: Scaler
@@ -67,16 +70,19 @@ class LogisticRegression(Learner):
             raise InputError(f"l2 must be at least 0; got {self.l2!r}.")
 
     def fit(self, data: TrainingSet) -> LogisticModel:
-        pilot, most_features = data.pilot.features, MAX_WEIGHTS // data.n_classes
+        base_sample, most_features = data.base_sample.features, MAX_WEIGHTS // data.n_classes
         units: Any = "standard" if self.standardize else "common"
-        scaler = Scaler.fit(pilot, data.encoder.category_counts(), units)
-        if not data.encoder.sparse and (width := scaler(data.pilot[:1]).shape[1]) > most_features:
+        scaler = Scaler.fit(base_sample, data.encoder.category_counts(), units)
+        if (
+            not data.encoder.sparse
+            and (width := scaler(data.base_sample[:1]).shape[1]) > most_features
+        ):
             raise InputError(
                 f"Logistic regression on {width:,} features and {data.n_classes:,} classes needs "
                 f"more than its limit of {MAX_WEIGHTS:,} weights. Use fewer features."
             )
         n_rows = min(self.max_samples, max(MAX_SAMPLE_SCORES // data.n_classes, 8 * data.n_classes))
-        sample = data.sample(scaler, n_rows, scaler.row_bytes(pilot))
+        sample = data.sample(scaler, n_rows, scaler.row_bytes(base_sample))
         block, columns = sample.block, np.empty(0, np.int64)
         if data.encoder.sparse:
             columns = commonest_columns(block.features, most_features)
@@ -84,14 +90,13 @@ class LogisticRegression(Learner):
         # A common scale only guards float32, and must not change what the penalty means.
         l2 = self.l2 * scaler.indicator**2
         fit_fold = partial(self._fit_fold, block, sample.class_weight, l2)
-        held_out = range(data.n_folds) if data.n_folds else [-1]
-        weights = LocalEngine().spread(held_out).map(fit_fold).collect()
+        weights = LocalEngine().spread(data.folds.held_out).map(fit_fold).collect()
         return LogisticModel(scaler, columns, np.stack(weights))
 
     def _fit_fold(
         self, sample: Block, class_weight: np.ndarray, l2: float, fold: int
     ) -> np.ndarray:
-        rows = np.flatnonzero(sample.fold != fold)
+        rows = Folds.training_rows(sample, fold)
         features = take_rows(sample.features, rows)
         weights = np.zeros((features.shape[1] + 1, len(class_weight)), np.float32)
         weights[-1] = ABSENT

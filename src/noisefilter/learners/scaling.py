@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from noisefilter.encoding.block import Block
+from noisefilter.data.block import Block
+from noisefilter.storage import stored
 
 MAX_INDICATORS = 100
 """A categorical feature gets a column for each of its commonest values."""
@@ -15,6 +16,7 @@ FARTHEST = 1e12
 """Scaled values are clipped here, so that their squares add up within float32."""
 
 
+@stored("Scaler")
 @dataclass(frozen=True)
 class Scaler:
     median: np.ndarray
@@ -28,11 +30,11 @@ class Scaler:
 
     @classmethod
     def fit(
-        cls, pilot: Any, categories: dict[int, int], units: Literal["standard", "common", "raw"]
+        cls, sample: Any, categories: dict[int, int], units: Literal["standard", "common", "raw"]
     ) -> Scaler:
         """Scale each feature by its own spread, all by a "common" one, or leave them "raw"."""
-        moments = _dense_moments if isinstance(pilot, np.ndarray) else _sparse_moments
-        median, spread = moments(pilot)
+        moments = _dense_moments if isinstance(sample, np.ndarray) else _sparse_moments
+        median, spread = moments(sample)
         spread[list(categories)] = 1
         if units != "standard":
             # A power of two rounds nothing, so equal distances stay equal.
@@ -45,11 +47,11 @@ class Scaler:
             median, factor, np.array(categorical, int).reshape(-1, 2), indicator, units == "raw"
         )
 
-    def row_bytes(self, pilot: Any) -> float:
+    def row_bytes(self, sample: Any) -> float:
         number_bytes = 8 if self.raw else 4
-        if isinstance(pilot, np.ndarray):
+        if isinstance(sample, np.ndarray):
             return number_bytes * (len(self.factor) + self.categorical[:, 1].sum())
-        return (number_bytes + 4) * (pilot.nnz / pilot.shape[0] + np.count_nonzero(self.median))
+        return (number_bytes + 4) * (sample.nnz / sample.shape[0] + np.count_nonzero(self.median))
 
     def __call__(self, block: Block) -> Any:
         """Float32, rounded only after centring; float64 if `raw`. Sparse input stays sparse."""
@@ -94,23 +96,23 @@ class Scaler:
         return csr_array(parts, whole.shape, np.float64 if self.raw else np.float32)
 
 
-def _dense_moments(pilot: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    median, spread = np.zeros((2, pilot.shape[1]))
-    for at, column in enumerate(pilot.T):
+def _dense_moments(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    median, spread = np.zeros((2, sample.shape[1]))
+    for at, column in enumerate(sample.T):
         if len(values := column[np.isfinite(column)]):
             median[at] = np.partition(values, len(values) // 2)[len(values) // 2]
             spread[at] = np.std((values - median[at]).clip(-1e150, 1e150))
     return median, spread
 
 
-def _sparse_moments(pilot: Any) -> tuple[np.ndarray, np.ndarray]:
+def _sparse_moments(sample: Any) -> tuple[np.ndarray, np.ndarray]:
     """The spread of a seldom-set column is the size of its values: its deviation would be tiny."""
-    n_rows, width = pilot.shape
-    finite = np.isfinite(pilot.data)
-    columns, values = pilot.indices[finite], pilot.data[finite].clip(-1e150, 1e150)
+    n_rows, width = sample.shape
+    finite = np.isfinite(sample.data)
+    columns, values = sample.indices[finite], sample.data[finite].clip(-1e150, 1e150)
     n_set = np.bincount(columns, minlength=width)
     spread = np.sqrt(np.bincount(columns, values**2, width) / np.maximum(n_set, 1))
     spread[n_set == 0] = np.median(spread[n_set > 0]) if len(values) else 1
     median, mostly_set = np.zeros(width), np.flatnonzero(n_set > n_rows / 2)
-    median[mostly_set], spread[mostly_set] = _dense_moments(pilot[:, mostly_set].toarray())
+    median[mostly_set], spread[mostly_set] = _dense_moments(sample[:, mostly_set].toarray())
     return median, spread

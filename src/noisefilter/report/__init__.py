@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Hashable
 from importlib import resources
 from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from noisefilter.errors import InputError
@@ -14,7 +12,6 @@ from noisefilter.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from noisefilter.result import Result
     from noisefilter.summary import Summary
 
 N_SUSPECTS = 25
@@ -23,12 +20,6 @@ N_SUSPECTS = 25
 def check_installed() -> None:
     if not (find_spec("jinja2") and find_spec("matplotlib")):
         raise InputError("A report needs jinja2 and matplotlib: pip install 'noisefilter[report]'.")
-
-
-def write_report(result: Result, path: str | os.PathLike[str]) -> None:
-    check_installed()
-    page = render(result.summary, result.most_suspect(N_SUSPECTS), result.label)
-    Path(path).write_text(page, encoding="utf-8")
 
 
 def render(summary: Summary, suspects: pd.DataFrame, label: Hashable, name: str = "") -> str:

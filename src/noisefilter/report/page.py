@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from noisefilter.display import listed, shorten
 from noisefilter.report.histogram import score_histogram
-from noisefilter.report.suspects import shorten, suspect_table
+from noisefilter.report.suspects import suspect_table
 
 if TYPE_CHECKING:
     from noisefilter.summary import Summary
@@ -42,11 +43,6 @@ def content(summary: Summary, suspects: pd.DataFrame, label: Hashable, name: str
         "learners": learners,
         "columns": columns,
         "n_suspects": len(suspects),
-        "features": _listed([shorten(feature) for feature in summary.features]),
-        "left_out": _listed(left_out),
+        "features": listed(summary.features, _MOST_NAMES),
+        "left_out": listed(left_out, _MOST_NAMES, 100),
     }
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + more

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from noisefilter.display import shorten
+
 _VERDICT = ("suggested_label", "noise_score", "is_noise")
 
 
@@ -17,11 +19,6 @@ class Column(NamedTuple):
     cells: list[str]
     is_number: bool
     is_verdict: bool
-
-
-def shorten(value: object, length: int = 40) -> str:
-    text = str(value)
-    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def suspect_table(suspects: pd.DataFrame, label: Hashable, most_columns: int = 30) -> list[Column]:

@@ -1,0 +1,62 @@
+"""A DataFrame's columns packed into a few, which is how Spark turns them into Arrow fastest.
+
+Numbers of one type go as one array a row, in about half the time that they take as columns. The
+rest go as one struct, since PySpark calls the JVM for each column, and parses its name.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql.types import NumericType, StructType
+
+FEWEST_IN_ARRAY = 4
+
+
+@dataclass(frozen=True)
+class ColumnPacking:
+    names: list[str]
+    positions: list[list[int]]
+    """For each packed column, the positions of its columns among all."""
+    builders: list[str]
+
+    @classmethod
+    def of(cls, schema: StructType) -> ColumnPacking:
+        by_type = defaultdict(list)
+        for at, field in enumerate(schema):
+            if isinstance(field.dataType, NumericType):
+                by_type[field.dataType.simpleString()].append(at)
+        arrays = [positions for positions in by_type.values() if len(positions) >= FEWEST_IN_ARRAY]
+        rest = sorted(set(range(len(schema))).difference(*arrays))
+        structs = [rest] if rest else []
+        builders = ["array"] * len(arrays) + ["struct"] * len(structs)
+        return cls(schema.names, arrays + structs, builders)
+
+    def select(self, frame: DataFrame) -> DataFrame:
+        """The packed columns, then each row's `position`."""
+        plain = [f"c{at}" for at in range(len(self.names))]
+        packed = [
+            f"{builder}({', '.join(plain[at] for at in positions)}) AS packed{number}"
+            for number, (builder, positions) in enumerate(
+                zip(self.builders, self.positions, strict=True)
+            )
+        ]
+        return frame.toDF(*plain).selectExpr(*packed, "monotonically_increasing_id() AS position")
+
+    def unpack(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """The columns as they were."""
+        columns: dict[int, pa.Array] = {}
+        for positions, column in zip(self.positions, batch.columns, strict=False):
+            opened = column.flatten() if pa.types.is_struct(column.type) else _columns_of(column)
+            columns.update(zip(positions, opened, strict=True))
+        return pa.record_batch([columns[at] for at in sorted(columns)], self.names)
+
+
+def _columns_of(arrays: pa.Array) -> list[pa.Array]:
+    values, n_rows = arrays.flatten(), len(arrays)
+    by_column = values.take(np.arange(len(values), dtype=np.int32).reshape(n_rows, -1).T.ravel())
+    return [by_column[start : start + n_rows] for start in range(0, len(values), n_rows)]

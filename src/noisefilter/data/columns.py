@@ -1,0 +1,142 @@
+"""Which columns play which part."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import types
+
+from noisefilter.data.features import kind_of
+from noisefilter.data.features.base import Feature
+from noisefilter.data.features.vector import VectorFeature
+from noisefilter.display import listed
+from noisefilter.errors import InputError
+from noisefilter.names import OUR_COLUMNS
+
+
+class Schema(ABC):
+    """What a container can tell of its columns before any row is read."""
+
+    names: list[Hashable]
+
+    @abstractmethod
+    def column_type(self, name: Hashable) -> pa.DataType | None:
+        """None where only the rows can tell."""
+
+    def label_type(self, name: Hashable) -> pa.DataType | None:
+        return self.column_type(name)
+
+    def group_column(self, group: Any) -> Hashable:
+        """The column that holds what the user passed as `group`."""
+        return group
+
+
+@dataclass(frozen=True)
+class Roles:
+    label: Hashable
+    label_type: pa.DataType | None
+    group: Hashable | None
+    features: dict[Hashable, type[Feature]]
+    named: bool
+    """The user chose the features, so none is dropped as an id."""
+    left_out: dict[str, str]
+    text: list[Hashable] | None = None
+    """The columns to read as free text, where the user said which."""
+
+    @property
+    def columns(self) -> list[Hashable]:
+        return [*self.features, self.label, *([] if self.group is None else [self.group])]
+
+
+def assign_roles(
+    schema: Schema,
+    label: Hashable,
+    features: Any,
+    exclude: Any = (),
+    group: Any = None,
+    text: Any = None,
+) -> Roles:
+    group = None if group is None else schema.group_column(group)
+    special = [label] if group is None else [label, group]
+    excluded, named = _as_list(exclude), _as_list(features)
+    text = None if text is None else _as_list(text)
+    check_present([*special, *excluded, *named, *(text or [])], schema.names)
+    if label in named or label == group:
+        raise InputError(f"The label column {label!r} cannot also be a feature or the group.")
+    for name in special:
+        if (found := schema.column_type(name)) and not is_plain(found):
+            raise InputError(
+                f"Column {name!r} must hold plain values of one type, such as strings."
+            )
+
+    if features is None:
+        chosen, left_out = _default_features(schema, special, excluded)
+    else:
+        chosen, left_out = [name for name in dict.fromkeys(named) if name not in excluded], {}
+    kinds = {name: feature_kind(schema, name) for name in chosen}
+    return Roles(
+        label, schema.label_type(label), group, kinds, features is not None, left_out, text
+    )
+
+
+def _default_features(
+    schema: Schema, special: list[Hashable], excluded: list[Hashable]
+) -> tuple[list[Hashable], dict[str, str]]:
+    others = [name for name in schema.names if name not in special]
+    has_features = "features" in others and "features" not in excluded
+    has_features = has_features and kind_of(schema.column_type("features")) is VectorFeature
+    left_out = {}
+    for name in others:
+        if name in excluded:
+            left_out[str(name)] = "excluded"
+        elif name in OUR_COLUMNS:
+            left_out[str(name)] = "written by noisefilter"
+        elif has_features and name != "features":
+            left_out[str(name)] = "there is a features column"
+        elif kind_of(schema.column_type(name)) is None:
+            left_out[str(name)] = "unsupported or mixed type"
+    return [name for name in others if str(name) not in left_out], left_out
+
+
+def feature_kind(schema: Schema, name: Hashable) -> type[Feature]:
+    if kind := kind_of(schema.column_type(name)):
+        return kind
+    raise InputError(
+        f"Column {name!r} cannot be a feature: it must hold numbers, booleans, strings, dates, "
+        "arrays of numbers or vectors, all of one type. Convert it or leave it out."
+    )
+
+
+def is_plain(column: pa.DataType) -> bool:
+    return not types.is_nested(column)
+
+
+def _as_list(names: Any) -> list[Hashable]:
+    return [] if names is None else [names] if isinstance(names, str | int) else list(names)
+
+
+def check_present(wanted: Iterable[Hashable], names: Sequence[Hashable]) -> None:
+    present = set(names)
+    for name in wanted:
+        if name not in present:
+            shown = listed(list(map(repr, names)), 50)
+            raise InputError(f"There is no column {name!r}. The columns are {shown}.")
+
+
+def check_absent(added: Iterable[str], names: Sequence[Hashable]) -> None:
+    taken = {str(name).casefold(): name for name in names}  # Spark ignores case
+    for name in added:
+        if name in taken:
+            raise InputError(
+                f"The data already has a column {taken[name]!r}, which would be overwritten. "
+                "Rename or drop it first."
+            )
+
+
+def check_distinct(names: Sequence[Hashable]) -> None:
+    for name, count in Counter(map(str, names)).items():
+        if count > 1:
+            raise InputError(f"{count} columns are named {name!r}. Give each a name of its own.")

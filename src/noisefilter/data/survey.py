@@ -1,0 +1,121 @@
+"""What the first pass over the rows finds out."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from noisefilter.data.columns import Roles, is_plain
+from noisefilter.data.hashing import MISSING, hash_values
+from noisefilter.errors import InputError
+
+MAX_CLASSES = 5_000
+MAX_COUNTED_LABELS = 200_000
+MAX_LISTED_GROUPS = 4_096
+
+
+@dataclass
+class Survey:
+    labels: Counter[Any]
+    """Rows by label. Counting stops soon after `MAX_COUNTED_LABELS` different ones."""
+    groups: set[int]
+    """Hashes of the groups, complete only up to `MAX_LISTED_GROUPS`."""
+    lengths: dict[str, set[int]]
+    """The shortest and longest vectors in each column of vectors."""
+    n_nonzero: int
+    """How many of the numbers in vectors are not zero."""
+
+    @classmethod
+    def of(cls, roles: Roles, batch: pa.RecordBatch) -> Survey:
+        labels = known_labels(batch[str(roles.label)]).drop_null()
+        if not is_plain(labels.type):
+            raise InputError(f"Labels must be plain values, such as strings; got {labels.type}.")
+        values, counts = pc.value_counts(labels).flatten()
+        counted: Counter[Any] = Counter()
+        for value, count in zip(values.to_pylist(), counts.to_pylist(), strict=True):
+            counted[value] += count  # 0.0 and -0.0 are two values to Arrow
+        groups = set() if roles.group is None else set(hash_keys(batch[str(roles.group)]).tolist())
+        survey = cls(counted, groups, {}, 0)
+        for name, kind in roles.features.items():
+            if measured := kind.measure(batch[str(name)]):
+                survey.lengths[str(name)] = _extremes(measured[0])
+                survey.n_nonzero += measured[1]
+        return survey
+
+    def merge(self, other: Survey) -> Survey:
+        if len(self.labels) <= MAX_COUNTED_LABELS:
+            self.labels.update(other.labels)
+        if len(self.groups) <= MAX_LISTED_GROUPS:
+            self.groups |= other.groups
+        for name, lengths in other.lengths.items():
+            self.lengths[name] = _extremes([*self.lengths[name], *lengths])
+        self.n_nonzero += other.n_nonzero
+        return self
+
+    def classes(self, roles: Roles) -> tuple[pa.Array, np.ndarray]:
+        """The labels in order, and the number of rows under each."""
+        self._check_labels(roles)
+        try:
+            ordered = sorted(self.labels)
+        except TypeError:
+            raise InputError(f"The labels in {roles.label!r} must all be of one type.") from None
+        kind = getattr(roles.label_type, "value_type", roles.label_type)
+        return pa.array(ordered, kind), np.array([self.labels[label] for label in ordered])
+
+    def widths(self) -> dict[str, int]:
+        for name, lengths in self.lengths.items():
+            if len(lengths) > 1:
+                raise InputError(
+                    f"The vectors in {name!r} differ in length: some have {min(lengths)} numbers "
+                    f"and some {max(lengths)}. Make them all one length."
+                )
+        return {name: max(lengths, default=0) for name, lengths in self.lengths.items()}
+
+    def listed_groups(self) -> np.ndarray | None:
+        """All the groups, where they are few and every row has one."""
+        complete = 0 < len(self.groups) <= MAX_LISTED_GROUPS and MISSING not in self.groups
+        return np.array(sorted(self.groups), np.uint64) if complete else None
+
+    def _check_labels(self, roles: Roles) -> None:
+        n_labels, n_rows = len(self.labels), self.labels.total()
+        if n_labels < 2:
+            found = f"only one class, {next(iter(self.labels))!r}" if n_labels else "only nulls"
+            raise InputError(f"The label column {roles.label!r} has {found}; it needs two or more.")
+        nearly_unique = n_labels > max(20, n_rows // 2)
+        continuous = n_labels > 100 and any(isinstance(v, float) and v % 1 for v in self.labels)
+        if n_labels > MAX_CLASSES or nearly_unique or continuous:
+            count = f"over {MAX_COUNTED_LABELS}" if n_labels > MAX_COUNTED_LABELS else n_labels
+            raise InputError(
+                f"The label column {roles.label!r} has {count} distinct values, which looks like "
+                f"an id or a measurement. Name a column of classes (at most {MAX_CLASSES:,})."
+            )
+
+
+def known_labels(column: pa.Array) -> pa.Array:
+    """The column's plain values, with null for NaN."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_floating(column.type):
+        return pc.if_else(pc.is_nan(column), None, column)
+    return column
+
+
+def class_numbers(column: pa.Array, classes: pa.Array) -> np.ndarray:
+    """Each label's position among the classes, and -1 for a row without a label."""
+    labels = known_labels(column).cast(classes.type)
+    if pa.types.is_floating(classes.type):
+        labels, classes = pc.add(labels, 0.0), pc.add(classes, 0.0)  # -0.0 becomes 0.0
+    return pc.index_in(labels, classes).fill_null(-1).to_numpy(False, writable=True)
+
+
+def hash_keys(column: pa.Array) -> np.ndarray:
+    return hash_values(known_labels(column))
+
+
+def _extremes(lengths: list[int]) -> set[int]:
+    return {min(lengths), max(lengths)} if lengths else set()

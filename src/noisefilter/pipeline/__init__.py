@@ -1,0 +1,1 @@
+"""The one pipeline that every filter runs, on every engine and container."""

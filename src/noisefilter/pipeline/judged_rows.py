@@ -1,0 +1,112 @@
+"""The user's rows beside their verdicts, and the ways to get them back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import add
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from noisefilter.containers.base import Container
+from noisefilter.data.chunk import Chunk
+from noisefilter.data.columns import check_absent
+from noisefilter.data.numbering import NumberedRows
+from noisefilter.data.survey import class_numbers, known_labels
+from noisefilter.engines.protocol import Dataset, T
+from noisefilter.names import Verdict
+from noisefilter.pipeline.judging import Verdicts
+from noisefilter.pipeline.protection import Protection
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Selection = Callable[[Verdicts], np.ndarray]
+
+
+@dataclass(frozen=True)
+class JudgedRows:
+    container: Container
+    label: Hashable
+    classes: pa.Array
+    verdicts: Dataset[Verdicts]
+    pairs: Dataset[tuple[Chunk, Verdicts]]
+    selection: Selection = lambda verdicts: np.ones(len(verdicts.row), bool)
+
+    @classmethod
+    def of(
+        cls, container: Container, rows: NumberedRows, voted: Dataset[Verdicts], guard: Protection
+    ) -> JudgedRows:
+        classes, _ = rows.survey.classes(rows.roles)
+        pairs = rows.join(voted).map(lambda pair: (pair[0], guard.apply(pair[1])))
+        return cls(container, rows.roles.label, classes, voted.map(guard.apply), pairs)
+
+    def filter(self, selection: Selection) -> JudgedRows:
+        return replace(self, selection=selection)
+
+    def untouched(self) -> Any:
+        """The selected rows, in the kind of container that went in."""
+        return self.container.filter(self._beside_chunks(self.selection))
+
+    def scored(self) -> Any:
+        check_absent(Verdict._fields, self.container.names)
+        columns = self._beside_chunks(partial(_verdict_columns, self.classes))
+        return self.container.annotate(columns, Verdict, (pa.bool_(), pa.float64(), self.label))
+
+    def relabeled(self) -> Any:
+        classes = self.classes
+        new = self._beside_chunks(lambda v: classes.take(pa.array(v.suggested, mask=~v.is_noise)))
+        return self.container.relabel(new, self.label, keep_true_label=False)
+
+    def highest(self, n: int, priority: Callable[[Verdicts], np.ndarray]) -> Verdicts:
+        """The verdicts of the `n` rows with the highest priority. NaN leaves a row out."""
+
+        def best(verdicts: Verdicts) -> Verdicts:
+            rank = -priority(verdicts)
+            order = np.lexsort((verdicts.row, rank))[:n]
+            return verdicts.take(order[~np.isnan(rank[order])])
+
+        return self.verdicts.map(best).reduce(lambda *two: best(Verdicts.concatenate([*two])))
+
+    def to_pandas(self, chosen: Verdicts) -> pd.DataFrame:
+        """The chosen rows as `scored` has them, in the order given."""
+        check_absent(Verdict._fields, self.container.names)
+        rows = chosen.row
+        frame = self.container.to_pandas(self._beside_chunks(lambda v: np.isin(v.row, rows)))
+        frame = frame.take(rows.argsort().argsort())
+        if not self.container.has_index:
+            frame = frame.reset_index(drop=True)
+        return (
+            frame.copy()
+            .assign(
+                is_noise=chosen.is_noise,
+                noise_score=chosen.score,
+                suggested_label=self.classes.take(chosen.suggested).to_pylist(),
+            )
+            .astype({"suggested_label": frame[self.label].dtype})
+        )
+
+    def count_against(self, truth: Hashable) -> tuple[int, int, int]:
+        count = partial(_count_against, self.container.column_reader(truth), self.classes)
+        flagged, wrong, caught = self.pairs.map(count).reduce(add).tolist()
+        return flagged, wrong, caught
+
+    def _beside_chunks(self, values: Callable[[Verdicts], T]) -> Dataset[tuple[Chunk, T]]:
+        return self.pairs.map(lambda pair: (pair[0], values(pair[1])))
+
+
+def _verdict_columns(classes: pa.Array, verdicts: Verdicts) -> list[pa.Array]:
+    score = pa.array(verdicts.score, mask=np.isnan(verdicts.score))
+    return [pa.array(verdicts.is_noise), score, classes.take(verdicts.suggested)]
+
+
+def _count_against(
+    read: Callable[[Chunk], pa.Array], classes: pa.Array, pair: tuple[Chunk, Verdicts]
+) -> np.ndarray:
+    truth, verdicts = known_labels(read(pair[0])), pair[1]
+    known = (verdicts.label >= 0) & truth.is_valid().to_numpy(False)
+    wrong = known & (class_numbers(truth, classes) != verdicts.label)
+    return np.array([verdicts.is_noise.sum(), wrong.sum(), (verdicts.is_noise & wrong).sum()])

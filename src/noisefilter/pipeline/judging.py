@@ -1,0 +1,143 @@
+"""From a fitted ensemble to ballots, and from ballots to verdicts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from noisefilter.data.block import Block
+from noisefilter.engines.protocol import Dataset, Shared
+from noisefilter.pipeline.ensemble import Ensemble, with_answers
+from noisefilter.pipeline.fitting import Fit, OutOfFold
+from noisefilter.randomness import uniform
+from noisefilter.scoring import NoiseModel
+from noisefilter.voting import Ballots, Vote, cast_vote
+
+AUDITED_ROWS = 2_000
+"""About this many random rows are put to a deferred voter anyway, to measure its accuracy."""
+
+
+class Verdicts(NamedTuple):
+    """For the rows of one block. A row without a label is never noise, and its score is NaN."""
+
+    row: np.ndarray
+    label: np.ndarray
+    is_noise: np.ndarray
+    score: np.ndarray
+    suggested: np.ndarray
+    predicted: np.ndarray
+    """Rows × voters, with -1 for a deferred voter outside the audited rows."""
+
+    def take(self, rows: np.ndarray) -> Verdicts:
+        return Verdicts(*(part[rows] for part in self))
+
+    @classmethod
+    def concatenate(cls, parts: list[Verdicts]) -> Verdicts:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Predictions(NamedTuple):
+    ballots: Ballots
+    suggested: np.ndarray
+    audited: np.ndarray
+
+
+class Scorer(NamedTuple):
+    noise_model: NoiseModel
+    evidence: np.ndarray | None
+    """That of every row, where the noise model's sample held them all."""
+
+
+@dataclass(frozen=True)
+class Judge:
+    """A `Fit` as tasks get it, with its large parts broadcast."""
+
+    ensemble: Shared[Ensemble]
+    scorer: Shared[Scorer]
+    rule: Vote
+    classes: np.ndarray
+    audited_share: float
+    seed: int
+
+    @classmethod
+    def of_training_rows(cls, fit: Fit, out_of_fold: OutOfFold) -> tuple[Judge, Dataset[Block]]:
+        """Also gives the blocks, with the answers of a deferred voter that is remote."""
+        data, ensemble = out_of_fold.data, out_of_fold.ensemble
+        evidence, deferred = out_of_fold.sample.block.features, ensemble.value.deferred
+        scorer = Scorer(fit.noise_model, evidence if len(evidence) == data.n_rows else None)
+        audited = 1.0 if deferred is None else AUDITED_ROWS / data.n_labelled
+        judge = cls(ensemble, data.engine.share(scorer), fit.vote, data.labels, audited, data.seed)
+        if deferred is None:
+            return judge, data.blocks
+        with data.engine.stage(f"asking {ensemble.value.names[deferred]}"):
+            return judge, with_answers(ensemble, data.blocks, deferred, judge.rows_to_ask)
+
+    def predict(self, block: Block) -> Iterator[Predictions]:
+        ensemble = self.ensemble.value
+        for piece in block.pieces(ensemble.piece_rows):
+            found, deferred = self._predict_without_deferred(piece), ensemble.deferred
+            if deferred is not None and (asked := self._needs_deferred(found)).any():
+                found.ballots.proba[asked, deferred] = ensemble.predict(deferred, piece[asked])
+            yield found
+
+    def vote(self, predictions: Iterator[Predictions]) -> Verdicts:
+        return Verdicts.concatenate(list(map(self._vote_on_piece, predictions)))
+
+    def rows_to_ask(self, block: Block) -> np.ndarray:
+        pieces = map(self._predict_without_deferred, block.pieces(self.ensemble.value.piece_rows))
+        return np.concatenate([self._needs_deferred(found) for found in pieces])
+
+    def _predict_without_deferred(self, block: Block) -> Predictions:
+        ensemble, (noise_model, known) = self.ensemble.value, self.scorer.value
+        evidence = ensemble.evidence(block) if known is None else known[block.row]
+        score, suggested = noise_model.judge(evidence, block.label)
+        proba = np.empty((len(block), len(ensemble.names), ensemble.n_classes), np.float32)
+        for index in range(len(ensemble.names)):
+            if index in ensemble.scoring:
+                proba[:, index] = evidence[:, ensemble.scoring.index(index)]
+            elif index == ensemble.deferred:  # any answer will do where it changes nothing
+                proba[:, index] = self._possible_answers()[0]
+            else:
+                proba[:, index] = ensemble.predict(index, block)
+        audited = uniform(block.row, self.seed, "audit") < self.audited_share
+        ballots = Ballots(block.label, proba, score, block.row, self.classes)
+        return Predictions(ballots, suggested, audited)
+
+    def _needs_deferred(self, found: Predictions) -> np.ndarray:
+        """Try the vote with each answer that the deferred voter could give."""
+        trial, outcomes = found.ballots.proba.copy(), []
+        for answer in self._possible_answers():
+            trial[:, self.ensemble.value.deferred] = answer
+            outcomes.append(self._apply_rule(replace(found.ballots, proba=trial)))
+        return (np.any(outcomes, axis=0) != np.all(outcomes, axis=0)) | found.audited
+
+    def _possible_answers(self) -> np.ndarray:
+        ensemble = self.ensemble.value
+        assert ensemble.deferred is not None
+        return np.asarray(ensemble.predictors[ensemble.deferred].limited_answers())
+
+    def _apply_rule(self, ballots: Ballots) -> np.ndarray:
+        labelled = ballots.label >= 0
+        if labelled.all():
+            return cast_vote(self.rule, ballots)
+        is_noise = np.zeros(len(labelled), bool)
+        if labelled.any():
+            parts = ballots.label, ballots.proba, ballots.noise_score, ballots.row
+            label, proba, score, row = (part[labelled] for part in parts)
+            is_noise[labelled] = cast_vote(
+                self.rule, Ballots(label, proba, score, row, self.classes)
+            )
+        return is_noise
+
+    def _vote_on_piece(self, found: Predictions) -> Verdicts:
+        ballots = found.ballots
+        predicted = ballots.proba.argmax(axis=2).astype(np.int16)
+        if (deferred := self.ensemble.value.deferred) is not None:
+            predicted[~found.audited, deferred] = -1
+        is_noise = self._apply_rule(ballots)
+        return Verdicts(
+            ballots.row, ballots.label, is_noise, ballots.noise_score, found.suggested, predicted
+        )
