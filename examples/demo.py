@@ -10,6 +10,7 @@ import noisefilter as nf
 
 os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
 spark = SparkSession.builder.master("local[*]").getOrCreate()
+spark.conf.set("spark.noisefilter.maxDriverRows", 0)  # or so few rows would stay on the driver
 spark.sparkContext.setLogLevel("ERROR")
 
 pixels, digit = load_digits(return_X_y=True)

@@ -12,7 +12,6 @@ import noisefilter as nf
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.usefixtures("spark")
 @pytest.mark.parametrize(
     ("name", "figure", "least"),
     [
@@ -23,8 +22,9 @@ ROOT = Path(__file__).parents[1]
         ("power_swing_faults", r"Accuracy ([\d.]+)", 0.9),
     ],
 )
-def test_an_example_runs_and_does_its_job(name, figure, least, capsys):
+def test_an_example_runs_and_does_its_job(name, figure, least, capsys, spark):
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    spark.conf.unset("spark.noisefilter.maxDriverRows")
     assert float(re.search(figure, capsys.readouterr().out)[1]) >= least
 
 

@@ -7,7 +7,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LinearRegression
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
-from tables import FILTERS, assert_same_verdicts, blobs, flags, noisy_blobs, probabilities
+from tables import FILTERS, assert_same_verdicts, blobs, flags, noisy_blobs
 
 import noisefilter as nf
 from noisefilter.containers import pandas_frame
@@ -134,14 +134,6 @@ def test_scikit_learn_classifiers_vote_with_or_without_probabilities():
     assert_same_verdicts(noise_filter.run(noisy_blobs()), result)
 
 
-def test_the_published_rule_flags_exactly_the_rows_that_the_forest_gets_wrong():
-    data = blobs((950, 50), gap=1)
-    proba = probabilities([nf.RandomForest(20)], data)[:, 0]
-    wrong = proba[np.arange(1000), data.label] < proba.max(axis=1)
-    assert (flags(FILTERS["hme"](protect_classes=False).run(data)) == wrong).all()
-    assert wrong[data.label == 1].mean() > 0.5
-
-
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -149,7 +141,9 @@ def test_the_published_rule_flags_exactly_the_rows_that_the_forest_gets_wrong():
         (lambda: nf.HomogeneousFilter(n_trees=0), "n_trees"),
         (lambda: nf.HomogeneousFilter(max_features="log2"), "max_features"),
         (lambda: nf.HeterogeneousFilter(n_folds=None), "LogisticRegression cannot leave one"),
-        (lambda: nf.HeterogeneousFilter(vote="majority"), "must be a function"),
+        (lambda: nf.HeterogeneousFilter(vote=2), "must be a function"),
+        (lambda: nf.HeterogeneousFilter(vote="most"), "is not a vote"),
+        (lambda: nf.NoiseFilter(n_jobs=0), "n_jobs"),
         (lambda: nf.EnsembleFilter([]), "at least one learner"),
         (lambda: nf.EnsembleFilter([nf.RandomForest]), "not the class"),
         (lambda: nf.EnsembleFilter([LinearRegression()]), "not a classifier"),

@@ -66,7 +66,7 @@ def train(
     roles = assign_roles(container, label, features, exclude, text=text)
     try:
         rows = container.zipWithIndex(roles)
-        training = TrainingSet.of(rows, Folds.of(rows, None, seed))
+        training = TrainingSet.of(rows, Folds(None, seed))
         with training.engine.stage(f"training {learner.name}"):
             predictor = learner.fit_standalone(training)
         classifier = Classifier(training.encoder, predictor, training.classes, str(label), seed)

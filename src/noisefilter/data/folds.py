@@ -27,9 +27,8 @@ class Folds:
     listed_groups: np.ndarray | None = None
     """The hashes of all groups, where they are few."""
 
-    @classmethod
-    def of(cls, rows: NumberedRows, n_folds: int | None, seed: int) -> Folds:
-        groups = rows.survey.listed_groups()
+    def check_enough(self, rows: NumberedRows) -> None:
+        n_folds, groups = self.n_folds, self.listed_groups
         for count, what in (
             (rows.survey.labels.total(), "labelled rows"),
             (None if groups is None else len(groups), f"groups in {rows.roles.group!r}"),
@@ -37,7 +36,6 @@ class Folds:
             if count is not None and count < (n_folds or 2):
                 needs = f"{n_folds} folds need {n_folds}" if n_folds else "holding one out needs 2"
                 raise InputError(f"There are only {count} {what}, and {needs}.")
-        return cls(n_folds, seed, groups)
 
     def deal(self, row: np.ndarray, group: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Each row's unit and fold, from its number and the hash of its group."""

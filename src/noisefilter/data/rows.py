@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from noisefilter.data.block import Block
+from noisefilter.data.chunk import Chunk
 from noisefilter.data.columns import Roles
+from noisefilter.data.encoder import FeatureEncoder
 from noisefilter.data.folds import Folds
 from noisefilter.data.survey import class_numbers, hash_keys
 from noisefilter.storage import stored
@@ -34,3 +36,12 @@ class RowEncoder:
         unit, fold = self.folds.deal(row, hash_keys(batch[self.group]) if self.group else None)
         label = class_numbers(batch[self.label], self.classes)
         return Block(row, label, unit, fold, np.empty((len(row), 0)))
+
+
+def encode_block(rows: RowEncoder, features: FeatureEncoder, chunk: Chunk) -> Block:
+    batch = chunk.batch
+    return replace(
+        rows.encode(batch, chunk.first_row),
+        features=features.encode(features.condense(batch)),
+        origin=replace(chunk, columns=batch, elements=b""),
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from operator import add
 from typing import Any
 
@@ -17,10 +17,10 @@ from noisefilter.data.chunk import Chunk
 from noisefilter.data.encoder import FeatureEncoder
 from noisefilter.data.folds import Folds
 from noisefilter.data.numbering import NumberedRows
-from noisefilter.data.rows import RowEncoder
+from noisefilter.data.rows import RowEncoder, encode_block
 from noisefilter.data.sampling import Sample, is_drawn, quotas, rows_that_fit
 from noisefilter.engines.local import LocalEngine
-from noisefilter.engines.protocol import Dataset, Engine, Shared
+from noisefilter.engines.protocol import Dataset, Engine
 from noisefilter.errors import InputError
 
 BASE_SAMPLE_ROWS = 32_768
@@ -29,20 +29,21 @@ BASE_SAMPLE_BYTES = 32 << 20
 
 @dataclass(frozen=True)
 class TrainingSet:
-    engine: Engine
-    blocks: Dataset[Block]
+    rows: NumberedRows
     row_encoder: RowEncoder
     encoder: FeatureEncoder
     left_out: dict[str, str]
     """The columns that are not features, each with the reason."""
     class_counts: np.ndarray
-    n_rows: int
     seed: int
     """For a learner's own draws. Samples follow the seed of the folds."""
     base_sample: Block
     """A small sample on the driver, from which bins and scales are taken."""
     base_rates: np.ndarray
     """The share of each class that it holds."""
+    base_columns: pa.RecordBatch
+    """Its features, condensed but not yet encoded."""
+    own_blocks: Dataset[Block] | None = None
 
     @classmethod
     def of(cls, rows: NumberedRows, folds: Folds) -> TrainingSet:
@@ -51,6 +52,7 @@ class TrainingSet:
         row_encoder = RowEncoder.of(roles, classes, folds)
         planned = FeatureEncoder.planned(roles, rows.survey, rows.n_rows)
         _check_features(planned, roles.left_out)
+        folds.check_enough(rows)
         rates = quotas(counts, _base_sample_rows(planned, rows)) / counts
         with engine.stage("sampling the features"):
             drawn = rows.chunks.aggregate(partial(_draw_base, row_encoder, planned, rates), add)
@@ -62,17 +64,37 @@ class TrainingSet:
         left_out = roles.left_out | dict.fromkeys(ids, "looks like an id")
         _check_features(encoder, left_out)
         return cls(
-            engine=engine,
-            blocks=rows.chunks.map(partial(_encode, engine.share((row_encoder, encoder)))),
+            rows=rows,
             row_encoder=row_encoder,
             encoder=encoder,
             left_out=left_out,
             class_counts=counts,
-            n_rows=rows.n_rows,
             seed=folds.seed,
             base_sample=sample[in_order].with_features(encoder.encode(condensed)),
             base_rates=rates,
+            base_columns=condensed,
         )
+
+    def without(self, reasons: dict[str, str]) -> TrainingSet:
+        """The same rows, with these columns no longer among the features."""
+        encoder = self.encoder.without(reasons)
+        sample = self.base_sample.with_features(encoder.encode(self.base_columns))
+        return replace(self, encoder=encoder, left_out=self.left_out | reasons, base_sample=sample)
+
+    @cached_property
+    def blocks(self) -> Dataset[Block]:
+        if self.own_blocks is not None:
+            return self.own_blocks
+        encoders = self.engine.share((self.row_encoder, self.encoder))
+        return self.rows.chunks.map(lambda chunk: encode_block(*encoders.value, chunk))
+
+    @property
+    def engine(self) -> Engine:
+        return self.rows.engine
+
+    @property
+    def n_rows(self) -> int:
+        return self.rows.n_rows
 
     @property
     def folds(self) -> Folds:
@@ -120,7 +142,7 @@ class TrainingSet:
 
     def with_blocks(self, blocks: Dataset[Block]) -> TrainingSet:
         """Every sample is then drawn from these, and none from the base sample."""
-        return replace(self, blocks=blocks, base_rates=np.zeros(self.n_classes))
+        return replace(self, own_blocks=blocks, base_rates=np.zeros(self.n_classes))
 
 
 def _draw_sample(
@@ -144,16 +166,6 @@ def _draw_base(
             blocks.append(block[drawn])
             batches.append(planned.condense(batch.select(planned.names).take(drawn)))
     return [(Block.concatenate(blocks), to_bytes(pa.concat_batches(batches)))]
-
-
-def _encode(encoders: Shared[tuple[RowEncoder, FeatureEncoder]], chunk: Chunk) -> Block:
-    rows, features = encoders.value
-    batch = chunk.batch
-    return replace(
-        rows.encode(batch, chunk.first_row),
-        features=features.encode(features.condense(batch)),
-        origin=replace(chunk, columns=batch, elements=b""),
-    )
 
 
 def _base_sample_rows(planned: FeatureEncoder, rows: NumberedRows) -> int:

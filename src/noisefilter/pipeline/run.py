@@ -30,7 +30,7 @@ class Findings(NamedTuple):
 def find_noise(container: Container, roles: Roles, method: Method) -> Findings:
     # Number the rows, and deal them into folds.
     rows = container.zipWithIndex(roles)
-    folds = Folds.of(rows, method.n_folds, method.seed)
+    folds = Folds(method.n_folds, method.seed, rows.survey.listed_groups())
     data = TrainingSet.of(rows, folds)
 
     # For each fold, train on the others.
