@@ -90,6 +90,9 @@ def _from_version_1(described: Any) -> Any:
                 "class": fields["kind"],
                 "fields": {k: fields[k] for k in ["name", "width", *own]},
             }
+        case {"class": "FeatureEncoder", "fields": {"features": features, "sparse": sparse}}:
+            fields = {"features": _from_version_1(features), "sparse_vectors": sparse}
+            return {"class": "FeatureEncoder", "fields": fields}
         case dict():
             return {key: _from_version_1(value) for key, value in described.items()}
     return described

@@ -11,6 +11,7 @@ from pyarrow import types
 
 from noisefilter.data.features import kind_of
 from noisefilter.data.features.base import Feature
+from noisefilter.data.features.strings import holds_strings
 from noisefilter.data.features.vector import VectorFeature
 from noisefilter.display import listed
 from noisefilter.errors import InputError
@@ -76,6 +77,10 @@ def assign_roles(
         chosen, left_out = _default_features(schema, special, excluded)
     else:
         chosen, left_out = [name for name in dict.fromkeys(named) if name not in excluded], {}
+    for name in text or []:
+        _check_text(schema, name, [*special, *excluded])
+        chosen.append(name)
+        left_out.pop(str(name), None)
     kinds = {name: feature_kind(schema, name) for name in chosen}
     return Roles(
         label, schema.label_type(label), group, kinds, features is not None, left_out, text
@@ -99,6 +104,14 @@ def _default_features(
         elif kind_of(schema.column_type(name)) is None:
             left_out[str(name)] = "unsupported or mixed type"
     return [name for name in others if str(name) not in left_out], left_out
+
+
+def _check_text(schema: Schema, name: Hashable, not_features: list[Hashable]) -> None:
+    if name in not_features:
+        raise InputError(f"text names {name!r}, which is excluded or has another part to play.")
+    column = schema.column_type(name)
+    if not (holds_strings(column) or column == pa.null()):
+        raise InputError(f"Column {name!r} cannot be read as text: it must hold only strings.")
 
 
 def feature_kind(schema: Schema, name: Hashable) -> type[Feature]:

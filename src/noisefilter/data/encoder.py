@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from noisefilter.data.columns import Roles
 from noisefilter.data.features.base import Feature
+from noisefilter.data.features.text import TextFeature
 from noisefilter.data.survey import Survey
 from noisefilter.errors import InputError
 from noisefilter.storage import stored
@@ -27,22 +28,25 @@ TENSOR_TYPES = {pa.from_numpy_dtype(np.dtype(code)).id for code in "bhiqBHIQfd"}
 @dataclass(frozen=True)
 class FeatureEncoder:
     features: list[Feature]
-    sparse: bool
+    sparse_vectors: bool
     """Decided by how many numbers are zero, never by how they happen to be stored."""
 
     @classmethod
     def planned(cls, roles: Roles, survey: Survey, n_rows: int) -> FeatureEncoder:
         """An encoder that can `condense` rows. `fitted` on some, it can `encode` them too."""
-        widths = survey.widths()
+        widths, text = survey.widths(), survey.text_columns(roles)
         features = [
-            kind(str(name), widths.get(str(name), 1)) for name, kind in roles.features.items()
+            TextFeature.planned(str(name), len(text))
+            if str(name) in text
+            else kind(str(name), widths.get(str(name), 1))
+            for name, kind in roles.features.items()
         ]
         in_vectors = sum(widths.values())
         encoder = cls(features, in_vectors > 1024 and survey.n_nonzero < 0.1 * in_vectors * n_rows)
-        limit = MAX_SPARSE_FEATURES if encoder.sparse else MAX_DENSE_FEATURES
-        if encoder.width > limit:
+        limit = MAX_SPARSE_FEATURES if encoder.sparse_vectors else MAX_DENSE_FEATURES
+        if (width := encoder.without(text).width) > limit:
             raise InputError(
-                f"There are {encoder.width:,} features; the limit is {MAX_DENSE_FEATURES:,}, or "
+                f"There are {width:,} features; the limit is {MAX_DENSE_FEATURES:,}, or "
                 f"{MAX_SPARSE_FEATURES:,} in vectors that are mostly zeros. Select or hash them."
             )
         return encoder
@@ -59,6 +63,15 @@ class FeatureEncoder:
     @property
     def names(self) -> list[str]:
         return [feature.name for feature in self.features]
+
+    @property
+    def text_names(self) -> list[str]:
+        return [feature.name for feature in self.features if isinstance(feature, TextFeature)]
+
+    @cached_property
+    def sparse(self) -> bool:
+        """Whether the matrix is a CSR one."""
+        return self.sparse_vectors or bool(self.text_names)
 
     @property
     def width(self) -> int:
@@ -82,12 +95,16 @@ class FeatureEncoder:
             yield feature, range(start, start + feature.width)
             start += feature.width
 
+    def text_spans(self) -> list[range]:
+        return [span for feature, span in self.spans() if isinstance(feature, TextFeature)]
+
     def condense(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """The features alone, at a bounded size a row: strings hashed, and zeros dropped."""
         batch = batch.select(self.names)
         for at, feature in enumerate(self.features):
             if not feature.is_plain:
-                batch = batch.set_column(at, feature.name, feature.condense(batch[at], self.sparse))
+                condensed = feature.condense(batch[at], self.sparse_vectors)
+                batch = batch.set_column(at, feature.name, condensed)
         return batch
 
     def encode(self, condensed: pa.RecordBatch) -> Any:
@@ -96,7 +113,8 @@ class FeatureEncoder:
         if self.sparse:
             from scipy.sparse import csr_array, hstack
 
-            return hstack([csr_array(part) for part in parts], format="csr")
+            parts = list(map(csr_array, parts))
+            return parts[0] if len(parts) == 1 else hstack(parts, format="csr")
         return parts[0] if len(parts) == 1 else np.concatenate([part.T for part in parts]).T
 
     @cached_property
@@ -111,4 +129,4 @@ class FeatureEncoder:
                 tensor = numbers.to_tensor(null_to_nan=True, row_major=False)
                 yield tensor.to_numpy().astype(np.float64, copy=False)
             else:
-                yield from (feature.encode(batch[feature.name], self.sparse) for feature in run)
+                yield from (f.encode(batch[f.name], self.sparse_vectors) for f in run)

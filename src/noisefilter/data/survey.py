@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisefilter.data.columns import Roles, is_plain
+from noisefilter.data.features.strings import StringSketch, holds_strings
 from noisefilter.data.hashing import MISSING, hash_values
 from noisefilter.errors import InputError
 
@@ -29,6 +30,8 @@ class Survey:
     """The shortest and longest vectors in each column of vectors."""
     n_nonzero: int
     """How many of the numbers in vectors are not zero."""
+    strings: dict[str, StringSketch]
+    """Of each column that may be free text."""
 
     @classmethod
     def of(cls, roles: Roles, batch: pa.RecordBatch) -> Survey:
@@ -40,11 +43,14 @@ class Survey:
         for value, count in zip(values.to_pylist(), counts.to_pylist(), strict=True):
             counted[value] += count  # 0.0 and -0.0 are two values to Arrow
         groups = set() if roles.group is None else set(hash_keys(batch[str(roles.group)]).tolist())
-        survey = cls(counted, groups, {}, 0)
+        survey = cls(counted, groups, {}, 0, {})
         for name, kind in roles.features.items():
             if measured := kind.measure(batch[str(name)]):
                 survey.lengths[str(name)] = _extremes(measured[0])
                 survey.n_nonzero += measured[1]
+            may_be_text = roles.text is None or name in roles.text
+            if may_be_text and holds_strings(batch[str(name)].type):
+                survey.strings[str(name)] = StringSketch.of(batch[str(name)])
         return survey
 
     def merge(self, other: Survey) -> Survey:
@@ -55,6 +61,8 @@ class Survey:
         for name, lengths in other.lengths.items():
             self.lengths[name] = _extremes([*self.lengths[name], *lengths])
         self.n_nonzero += other.n_nonzero
+        for name, sketch in other.strings.items():
+            self.strings[name] = self.strings[name].merge(sketch)
         return self
 
     def classes(self, roles: Roles) -> tuple[pa.Array, np.ndarray]:
@@ -75,6 +83,11 @@ class Survey:
                     f"and some {max(lengths)}. Make them all one length."
                 )
         return {name: max(lengths, default=0) for name, lengths in self.lengths.items()}
+
+    def text_columns(self, roles: Roles) -> list[str]:
+        """Those that the user named, or else those whose cells are free text."""
+        named = roles.text is not None
+        return [name for name, sketch in self.strings.items() if named or sketch.is_text]
 
     def listed_groups(self) -> np.ndarray | None:
         """All the groups, where they are few and every row has one."""

@@ -169,7 +169,8 @@ def _draw_base(
 
 
 def _base_sample_rows(planned: FeatureEncoder, rows: NumberedRows) -> int:
-    stored = len(planned.features) + rows.survey.n_nonzero / rows.n_rows
+    n_ngrams = sum(rows.survey.strings[name].n_ngrams for name in planned.text_names)
+    stored = len(planned.features) + (rows.survey.n_nonzero + n_ngrams) / rows.n_rows
     row_bytes = 12 * stored if planned.sparse else 8 * planned.width
     # A power of two, so that one column more or less seldom changes the sample.
     return min(BASE_SAMPLE_ROWS, 2 ** int(np.log2(max(BASE_SAMPLE_BYTES / max(row_bytes, 1), 64))))
