@@ -80,7 +80,7 @@ class EnsembleFilter(Method):
     def run(
         self,
         data: Any,
-        label: Hashable = "label",
+        label: Any = "label",
         features: Sequence[Hashable] | str | None = None,
         *,
         exclude: Sequence[Hashable] | str = (),
@@ -90,8 +90,9 @@ class EnsembleFilter(Method):
         """Judge every row.
 
         Args:
-            data: A pandas or Spark DataFrame, or an RDD of `LabeledPoint`s or `(label, features)`.
-            label: The column of classes.
+            data: A pandas, Polars or Spark DataFrame, an Arrow table, a NumPy or SciPy matrix, or
+                an RDD of `LabeledPoint`s or `(label, features)`.
+            label: The column of classes or, in memory, an array of them.
             features: The columns to learn from. Left out: the vector column `features` if any,
                 or else all but evident ids and the columns that this library writes.
             exclude: Columns not to learn from.
@@ -100,8 +101,8 @@ class EnsembleFilter(Method):
             text: The columns to read as free text. Left out, they are told from their cells.
         """
         with limited_threads(self.n_jobs):
-            container = open_container(data)
-        roles = assign_roles(container, label, features, exclude, group, text)
+            container, given = open_container(data, label, group=group)
+        roles = assign_roles(container, given.label, features, exclude, given.group, text)
         with container.engine.releasing_on_error(), limited_threads(self.n_jobs):
             findings = find_noise(container, roles, self)
         return Result(findings, summarize(self.name, findings))

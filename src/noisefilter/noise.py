@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -32,7 +32,7 @@ def add_noise(
     *,
     kind: Literal["uniform", "one_sided"] = "uniform",
     matrix: Any = None,
-    label: Hashable = "label",
+    label: Any = "label",
     seed: int = 0,
 ) -> Any:
     """A copy of the data with some labels changed, and the former ones in `true_label`.
@@ -50,7 +50,8 @@ def add_noise(
     if kind not in ("uniform", "one_sided"):
         raise InputError(f'kind must be "uniform" or "one_sided"; got {kind!r}.')
     check_count("seed", seed, 0)
-    container = open_container(data)
+    container, given = open_container(data, label)
+    label = given.label
     check_absent([TRUE_LABEL], container.names)
     roles = assign_roles(container, label, features=[])
     with container.engine.stage("counting the labels"):
@@ -62,7 +63,7 @@ def add_noise(
     return container.relabel(chunks.items().map(planter), label, keep_true_label=True)
 
 
-def evaluate(result: Result, truth: Hashable = TRUE_LABEL) -> Evaluation:
+def evaluate(result: Result, truth: Any = TRUE_LABEL) -> Evaluation:
     """How well the rows flagged as noise match those whose label differs from `truth`."""
     flagged, wrong, caught = result.count_against(truth)
     return Evaluation(

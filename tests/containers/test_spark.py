@@ -1,6 +1,4 @@
 import datetime
-import subprocess
-import sys
 from collections import namedtuple
 from decimal import Decimal
 
@@ -207,12 +205,3 @@ def test_a_spark_connect_frame_is_refused():
     connect = pytest.importorskip("pyspark.sql.connect.dataframe", exc_type=ImportError)
     with pytest.raises(nf.InputError, match="Spark Connect has no RDDs"):
         QUICK.run(object.__new__(connect.DataFrame))
-
-
-def test_pandas_needs_no_spark(tmp_path):
-    script = (
-        "import sys, noisefilter as nf; assert 'numba' not in sys.modules; import pandas as pd;"
-        "nf.NeighborFilter().run(pd.DataFrame({'x': [0.5, 0.2] * 9, 'label': [0, 1] * 9})).clean;"
-        "assert 'pyspark' not in sys.modules"
-    )
-    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0

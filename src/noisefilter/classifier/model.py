@@ -52,7 +52,7 @@ class Classifier:
 def train(
     learner: Any,
     data: Any,
-    label: Hashable = "label",
+    label: Any = "label",
     features: Sequence[Hashable] | str | None = None,
     *,
     exclude: Sequence[Hashable] | str = (),
@@ -62,7 +62,8 @@ def train(
     """Train a learner on all labelled rows. The arguments are those of `EnsembleFilter.run`."""
     learner = as_learner(learner)
     check_count("seed", seed, 0)
-    container = open_container(data)
+    container, given = open_container(data, label)
+    label = given.label
     roles = assign_roles(container, label, features, exclude, text=text)
     try:
         rows = container.zipWithIndex(roles)
@@ -104,7 +105,7 @@ class Model:
 
     def predict(self, data: Any) -> Any:
         """Every row, plus `prediction` and `probability`; for an RDD, `(element, Prediction)`."""
-        container = open_container(data)
+        container, _ = open_container(data)
         chunks = container.chunks(self._feature_columns(container))
         return self._annotate(container, chunks, None)
 
@@ -112,8 +113,9 @@ class Model:
         """As `predict`, but by the members that never drew the row, and null where all did."""
         if self._outcomes is None:
             raise InputError("Only forests, bagged trees and ferns have out-of-bag predictions.")
-        container, classifier = open_container(training_data), self._classifier
-        [label] = _own_names(container, [classifier.label])
+        classifier = self._classifier
+        container, given = open_container(training_data, classifier.label)
+        [label] = _own_names(container, [str(given.label)])
         roles = assign_roles(container, label, self._feature_columns(container))
         keyed = container.keyed(container.chunks(roles.columns))
         offsets = count_rows(keyed, roles).offsets

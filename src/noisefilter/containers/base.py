@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,11 +24,13 @@ class Container(Schema, ABC):
     engine: Engine
     has_index: bool = False
     """Whether the index that `to_pandas` gives names the rows."""
+    key_columns: Collection[Hashable] = ()
+    """Those whose values are told apart but never measured, such as labels and groups."""
 
     def zipWithIndex(self, roles: Roles) -> NumberedRows:
         """Read the rows once, keep them, and number them."""
         with self.engine.stage("reading the rows"):
-            cached = self.keyed(self.chunks(roles.columns).cache())
+            cached = self.keyed(self.cached(self.chunks(roles.columns)))
             count = count_rows(cached, roles)
             engine, cached = self.repartition(cached, count)
         offsets = engine.share(count.offsets)
@@ -37,6 +39,10 @@ class Container(Schema, ABC):
     @abstractmethod
     def chunks(self, names: Sequence[Hashable]) -> Dataset[Chunk]:
         """The rows in order, with at least these columns, each under `str(name)`."""
+
+    def cached(self, chunks: Dataset[Chunk]) -> Dataset[Chunk]:
+        """The same chunks, kept where reading them again would cost much or give other rows."""
+        return chunks.cache()
 
     def keyed(self, chunks: Dataset[Chunk]) -> Dataset[Chunk]:
         """The same chunks, under keys that sort them into the input's order."""

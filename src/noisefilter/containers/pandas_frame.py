@@ -1,94 +1,75 @@
 """A pandas DataFrame: no JVM, and the index and order are kept."""
 
 import warnings
-from collections.abc import Callable, Hashable, Sequence
-from operator import itemgetter
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from noisefilter.containers.base import Container
-from noisefilter.data.chunk import MAX_ROWS, Chunk, cut
-from noisefilter.data.columns import check_distinct, check_present
+from noisefilter.containers.arrow_columns import readable
+from noisefilter.containers.in_memory import InMemory, NewColumn, Reader
+from noisefilter.data.hashing import key_texts
+from noisefilter.data.objects import OBJECT, needs_object_type, object_array
 from noisefilter.data.vectors import from_objects
-from noisefilter.engines.local import LocalEngine
-from noisefilter.engines.protocol import Dataset
 from noisefilter.errors import InputError
 from noisefilter.names import TRUE_LABEL
 
 
-class PandasFrame(Container):
-    engine: LocalEngine
-    has_index = True
-
+class PandasFrame(InMemory):
     def __init__(self, frame: pd.DataFrame) -> None:
-        self.names = list(frame.columns)
-        check_distinct(self.names)
+        super().__init__(list(frame.columns), len(frame))
         # Results are built later, and must not see edits made to the frame meanwhile.
         copies_on_write = int(pd.__version__.split(".")[0]) >= 3
         self.frame = frame.copy(deep=not copies_on_write)
-        self.engine = LocalEngine()
-        self.converted: dict[Hashable, pa.Array] = {}
+        self.converted: dict[tuple[Hashable, bool], pa.Array] = {}
 
-    def column_type(self, name: Hashable) -> pa.DataType:
-        return self._column(name).type
+    def reader(self, name: Hashable, as_key: bool) -> Reader:
+        if (name, as_key) not in self.converted:
+            self.converted[name, as_key] = readable(_to_arrow(self.frame[name], as_key), as_key)
+        column = self.converted[name, as_key]
+        return lambda start, stop: column[start:stop]
 
     def label_type(self, name: Hashable) -> pa.DataType:
-        if pd.api.types.infer_dtype(self.frame[name]) in ("mixed", "mixed-integer"):
-            raise InputError(f"The labels in {name!r} must all be of one type. Convert them.")
-        return self.column_type(name)
+        kind = self.column_type(name)
+        mixed = pd.api.types.infer_dtype(self.frame[name]) in ("mixed", "mixed-integer")
+        if mixed and kind != OBJECT:
+            raise InputError(
+                f"The labels in {name!r} must be plain values, all of one type. Convert them."
+            )
+        return kind
 
-    def chunks(self, names: Sequence[Hashable]) -> Dataset[Chunk]:
-        batch = pa.record_batch({str(name): self._column(name) for name in names})
-        pieces = cut(batch, min(MAX_ROWS, self.engine.rows_a_core(len(batch))))
-        return self.engine.spread([Chunk(piece) for _, piece in pieces])
+    def rows_where(self, mask: np.ndarray) -> pd.DataFrame:
+        swapped = {name: kind for name, kind in self.frame.dtypes.items() if _is_swapped(kind)}
+        if not swapped:
+            return self.frame.take(np.flatnonzero(mask))
+        native = self.frame.astype({name: _native(kind) for name, kind in swapped.items()})
+        return native.take(np.flatnonzero(mask)).astype(swapped)
 
-    def column_reader(self, name: Hashable) -> Callable[[Chunk], pa.Array]:
-        check_present([name], self.names)
-        column = self._column(name)
-        return lambda chunk: column.slice(chunk.first_row, len(chunk.batch))
+    def pandas_where(self, mask: np.ndarray) -> pd.DataFrame:
+        rows = self.rows_where(mask)
+        return rows.astype({name: _native(k) for name, k in rows.dtypes.items() if _is_swapped(k)})
 
-    def to_pandas(self, masks: Dataset[tuple[Chunk, np.ndarray]]) -> pd.DataFrame:
-        return self.filter(masks)
+    def with_columns(self, added: dict[str, NewColumn]) -> pd.DataFrame:
+        return _assign(self.frame, self.new_columns(added))
 
-    def filter(self, masks: Dataset[tuple[Chunk, np.ndarray]]) -> pd.DataFrame:
-        return self.frame.take(np.flatnonzero(np.concatenate(masks.map(itemgetter(1)).collect())))
-
-    def annotate(
-        self,
-        values: Dataset[tuple[Chunk, list[pa.Array]]],
-        record: Any,
-        types: Sequence[pa.DataType | Hashable],
+    def with_labels(
+        self, new: pa.ChunkedArray, label: Hashable, keep_true_label: bool
     ) -> pd.DataFrame:
-        pieces = values.map(itemgetter(1)).collect()
-        added = {
-            name: self._to_pandas([piece[at] for piece in pieces], kind)
-            for at, (name, kind) in enumerate(zip(record._fields, types, strict=True))
-        }
-        return _assign(self.frame, added)
-
-    def relabel(
-        self, labels: Dataset[tuple[Chunk, pa.Array]], label: Hashable, keep_true_label: bool
-    ) -> pd.DataFrame:
-        new = pa.concat_arrays(labels.map(itemgetter(1)).collect())
-        column = self.frame[label].array.copy()
-        column[new.is_valid().to_numpy(False)] = self._to_pandas([new.drop_null()], label).array
+        given = self.frame[label]
+        column = _computable(given).array.copy()
+        column[new.is_valid().to_numpy()] = self._series(NewColumn(new.drop_null(), label)).array
         changed = self.frame.copy()
-        changed[label] = pd.Series(column, self.frame.index, self.frame[label].dtype)
-        return _assign(changed, {TRUE_LABEL: self.frame[label]}) if keep_true_label else changed
+        changed[label] = pd.Series(column, self.frame.index, column.dtype).astype(given.dtype)
+        return _assign(changed, {TRUE_LABEL: given}) if keep_true_label else changed
 
-    def _column(self, name: Hashable) -> pa.Array:
-        if name not in self.converted:
-            self.converted[name] = _to_arrow(self.frame[name], name)
-        return self.converted[name]
+    def new_columns(self, added: dict[str, NewColumn]) -> dict[str, pd.Series]:
+        return {name: self._series(new).set_axis(self.frame.index) for name, new in added.items()}
 
-    def _to_pandas(self, pieces: list[pa.Array], kind: pa.DataType | Hashable) -> pd.Series:
-        column = pa.chunked_array(pieces, None if pieces else kind).to_pandas()
-        if not isinstance(kind, pa.DataType):
-            column = column.astype(self.frame[kind].dtype)
-        return column.set_axis(self.frame.index) if len(column) == len(self.frame) else column
+    def _series(self, column: NewColumn) -> pd.Series:
+        values, like = column
+        series = pd.Series(values.to_pylist()) if values.type == OBJECT else values.to_pandas()
+        return series if like is None else series.astype(self.frame[like].dtype)
 
 
 def _assign(frame: pd.DataFrame, added: dict[str, pd.Series]) -> pd.DataFrame:
@@ -97,21 +78,70 @@ def _assign(frame: pd.DataFrame, added: dict[str, pd.Series]) -> pd.DataFrame:
         return frame.assign(**added)
 
 
-def _to_arrow(column: pd.Series, name: Hashable) -> pa.Array:
+def _is_swapped(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and not dtype.isnative
+
+
+def _native(dtype: np.dtype) -> np.dtype:
+    return dtype.newbyteorder("=")
+
+
+def _computable(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
+    return column.astype(_native(column.dtype)) if _is_swapped(column.dtype) else column
+
+
+def _to_arrow(column: pd.Series, as_key: bool) -> pa.Array | pa.ChunkedArray:
+    column = _computable(column)
+    dtype = column.dtype
     if len(column) and pd.isna(column.iat[0]) is True and column.isna().all():
         return pa.nulls(len(column))  # its dtype says nothing of what it stands for
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-        return pa.array(column.to_numpy())  # NaN stays NaN, and nothing is copied
-    if column.dtype == object:
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf":  # NaN stays NaN, and nothing is copied
+        return pa.array(column.to_numpy(np.float64 if dtype.itemsize > 8 else None))
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _categories(column, as_key)
+    if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):
+        return _objects(column)
+    if pd.api.types.is_object_dtype(dtype):
         first = next(iter(column.dropna()[:1]), None)
         if hasattr(first, "toArray") or hasattr(first, "tocsr"):
-            return from_objects(column.to_numpy(), name)
+            return from_objects(column.to_numpy(), column.name)
+        if needs_object_type(first) and _is_of_one_class(column):
+            return _objects(column)
+        if as_key and not pd.api.types.is_scalar(first):
+            return _key_texts(column)
     try:
-        converted = pa.array(column, from_pandas=True)
+        return pa.array(column, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):
-        if not column.map(pd.api.types.is_scalar).all():
+        if pd.api.types.infer_dtype(column.dropna()) == "integer":
+            return _objects(column)
+        if as_key:
+            return _key_texts(column)
+        if dtype.kind == "c" or not column.map(pd.api.types.is_scalar).all():
             return pa.nulls(len(column), pa.struct([]))  # of no one type: fit only to pass through
-        converted = pa.array(column.map(str, na_action="ignore"), from_pandas=True)
-    return converted.combine_chunks() if isinstance(converted, pa.ChunkedArray) else converted
+        return pa.array(column.map(str, na_action="ignore"), from_pandas=True)
+
+
+def _categories(column: pd.Series, as_key: bool) -> pa.Array:
+    codes = column.cat.codes.to_numpy()
+    codes = pa.array(codes, mask=codes < 0)
+    categories = _to_arrow(column.cat.categories.to_series(), as_key=True)
+    categories = readable(categories, as_key=True)
+    if categories.type == OBJECT and as_key:
+        return categories.take(codes)
+    plain = key_texts(categories.to_pylist()) if categories.type == OBJECT else categories
+    return pa.DictionaryArray.from_arrays(codes, plain)
+
+
+def _is_of_one_class(column: pd.Series) -> bool:
+    return len(set(map(type, column.dropna()))) == 1
+
+
+def _objects(column: pd.Series) -> pa.Array:
+    codes, distinct = pd.factorize(column)
+    return object_array(distinct).take(pa.array(codes, mask=codes < 0))
+
+
+def _key_texts(column: pd.Series) -> pa.Array:
+    return key_texts(column.astype(object).where(column.notna(), None).tolist())
