@@ -12,9 +12,13 @@ if TYPE_CHECKING:
     from noisefilter.filters import HomogeneousFilter as HomogeneousFilter
     from noisefilter.filters import NeighborFilter as NeighborFilter
     from noisefilter.filters import NoiseFilter as NoiseFilter
+    from noisefilter.learners.boosting import BoostedTrees as BoostedTrees
     from noisefilter.learners.ferns.learner import RandomFerns as RandomFerns
+    from noisefilter.learners.kernel_ridge import KernelRidge as KernelRidge
     from noisefilter.learners.logistic import LogisticRegression as LogisticRegression
     from noisefilter.learners.neighbors.learner import NearestNeighbors as NearestNeighbors
+    from noisefilter.learners.network.learner import NeuralNetwork as NeuralNetwork
+    from noisefilter.learners.text.learner import NgramClassifier as NgramClassifier
     from noisefilter.learners.trees.forest import BaggedTrees as BaggedTrees
     from noisefilter.learners.trees.forest import RandomForest as RandomForest
     from noisefilter.loading import load as load
@@ -44,6 +48,10 @@ _NAMES = {
     ],
     "learners.ferns.learner": ["RandomFerns"],
     "learners.trees.forest": ["BaggedTrees", "RandomForest"],
+    "learners.kernel_ridge": ["KernelRidge"],
+    "learners.network.learner": ["NeuralNetwork"],
+    "learners.boosting": ["BoostedTrees"],
+    "learners.text.learner": ["NgramClassifier"],
     "learners.logistic": ["LogisticRegression"],
     "learners.neighbors.learner": ["NearestNeighbors"],
     "classifier.model": ["Model", "train"],

@@ -58,11 +58,13 @@ class Diagnostics:
         def support(column: int | None) -> float:
             bins = binned.features.copy()
             if column is not None:
-                bins[:, column] = bins[np.argsort(scramble(binned.row, column, "permute")), column]
+                order = np.argsort(scramble(binned.row, column, "permute"))
+                held = ensemble.binner.bytes_of(column)
+                bins[:, held] = bins[:, held][order]
             proba, n_judges = ensemble.predict_binned(binned.with_features(bins))
             return _mean(proba[np.arange(len(bins)), binned.label], weight * (n_judges > 0))
 
-        columns = LocalEngine().spread([None, *range(binned.features.shape[1])])
+        columns = LocalEngine().spread([None, *range(len(ensemble.binner.columns))])
         intact, *permuted = columns.map(support).collect()
         return cls(_error_curve(ensemble, binned, weight), intact - np.array(permuted))
 

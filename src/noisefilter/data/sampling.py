@@ -1,5 +1,7 @@
 """Which rows a sample draws. Under one seed, a sample holds every smaller one."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +12,9 @@ from noisefilter.randomness import uniform
 SAMPLE_BYTES = 128 << 20
 """The most that one sample brings to the driver."""
 BYTES_BESIDE_FEATURES = 24
+RARE_SHARE = 0.1
+"""The most of a sample that goes to rare classes, and again to rare categories."""
+CATEGORY_FLOORS = 256, 128, 64, 32, 16, 8
 
 
 @dataclass(frozen=True)
@@ -27,12 +32,62 @@ def quotas(counts: np.ndarray, n_rows: float) -> np.ndarray:
     """Share about `n_rows` among classes by their size, but leave none with too few to learn."""
     if n_rows >= counts.sum():
         return counts.astype(float)
-    floor = np.minimum(counts, max(0.1 * n_rows / len(counts), 1))
+    floor = np.minimum(counts, max(RARE_SHARE * n_rows / len(counts), 1))
     proportional = np.maximum(counts * (n_rows / counts.sum()), floor)
     spare = proportional - floor
     return floor + spare * max(n_rows - floor.sum(), 0) / max(spare.sum(), 1)
 
 
-def is_drawn(block: Block, rates: np.ndarray, seed: int) -> np.ndarray:
-    """`rates` are by class. A row without a label is never drawn."""
-    return uniform(block.row, seed, "sample") < np.append(rates, 0)[block.label]
+@dataclass(frozen=True)
+class CategorySizes:
+    """How many rows each category has, so that a sample can keep enough of the rare ones."""
+
+    by_column: dict[int, np.ndarray]
+    """For columns of the feature matrix: the size of each code, infinite where it is unknown."""
+
+    def rare_below(self, rate: float, n_rows: int) -> tuple[float, float]:
+        """The largest `Rates.rare_below` that such a sample has room for, and the smallest size."""
+        sizes = np.concatenate([[], *self.by_column.values()])
+        for floor in CATEGORY_FLOORS:
+            rare = sizes[sizes < floor / rate]
+            if (rare.clip(max=floor) - rate * rare).sum() <= RARE_SHARE * n_rows:
+                return floor / rate, sizes.min(initial=np.inf)
+        return 0, np.inf
+
+    def rarest(self, block: Block) -> np.ndarray:
+        """For each row, the size of its smallest category."""
+        smallest = np.full(len(block), np.inf, np.float32)
+        for column, sizes in self.by_column.items():
+            code = block.features[:, [column]]
+            code = (code if isinstance(code, np.ndarray) else code.toarray())[:, 0]
+            np.minimum(smallest, sizes[np.nan_to_num(code, nan=-1).astype(int)], out=smallest)
+        return smallest
+
+
+@dataclass(frozen=True)
+class Rates:
+    """The chance that a row is drawn."""
+
+    by_class: np.ndarray
+    rare_below: float = 0
+    """A smaller category is drawn so much more often that it keeps as many rows as one this big."""
+    smallest_category: float = np.inf
+
+    @classmethod
+    def of(cls, class_counts: np.ndarray, n_rows: int, sizes: CategorySizes | None = None) -> Rates:
+        rare = sizes.rare_below(min(n_rows / class_counts.sum(), 1), n_rows) if sizes else ()
+        return cls(quotas(class_counts, n_rows) / class_counts, *rare)
+
+    def draws(self, block: Block, seed: int, rarest: np.ndarray | float = np.inf) -> np.ndarray:
+        """A row without a label is never drawn."""
+        rate = np.append(self.by_class, 0)[block.label] * np.maximum(self.rare_below / rarest, 1)
+        return uniform(block.row, seed, "sample") < rate
+
+    def within(self, other: Rates) -> bool:
+        """Whether the other sample holds all the rows of this one."""
+        return bool((self._extremes() <= other._extremes() * (1 + 1e-9)).all())
+
+    def _extremes(self) -> np.ndarray:
+        """Each class's rate in a common category, and in the rarest."""
+        most = max(self.rare_below / self.smallest_category, 1)
+        return np.minimum([self.by_class, most * self.by_class], 1)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,16 +14,20 @@ from noisefilter.arrow_bytes import from_bytes, to_bytes
 from noisefilter.data.block import Block
 from noisefilter.data.chunk import Chunk
 from noisefilter.data.encoder import FeatureEncoder
+from noisefilter.data.features.category import CategoryFeature, ValueCounts
 from noisefilter.data.folds import Folds
 from noisefilter.data.numbering import NumberedRows
 from noisefilter.data.rows import RowEncoder, encode_block
-from noisefilter.data.sampling import Sample, is_drawn, quotas, rows_that_fit
+from noisefilter.data.sampling import RARE_SHARE, CategorySizes, Rates, Sample, rows_that_fit
 from noisefilter.engines.local import LocalEngine
-from noisefilter.engines.protocol import Dataset, Engine
+from noisefilter.engines.protocol import Dataset, Engine, Shared
 from noisefilter.errors import InputError
 
+FEW_ROWS = 50
 BASE_SAMPLE_ROWS = 32_768
 BASE_SAMPLE_BYTES = 32 << 20
+MAX_COUNTED_VALUES, MAX_COUNTED_IN_ALL = 1 << 17, 1 << 21
+"""Of categories: in one column, and in all of them."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,14 @@ class TrainingSet:
     """For a learner's own draws. Samples follow the seed of the folds."""
     base_sample: Block
     """A small sample on the driver, from which bins and scales are taken."""
-    base_rates: np.ndarray
-    """The share of each class that it holds."""
+    base_rates: Rates
     base_columns: pa.RecordBatch
     """Its features, condensed but not yet encoded."""
+    category_sizes: dict[str, np.ndarray]
+    """The rows under each code, by column. Empty where the base sample holds all rows."""
     own_blocks: Dataset[Block] | None = None
+    reused: dict[Any, Any] = field(default_factory=dict)
+    """What one learner worked out and the next may want. It is cleared after training."""
 
     @classmethod
     def of(cls, rows: NumberedRows, folds: Folds) -> TrainingSet:
@@ -53,14 +59,15 @@ class TrainingSet:
         planned = FeatureEncoder.planned(roles, rows.survey, rows.n_rows)
         _check_features(planned, roles.left_out)
         folds.check_enough(rows)
-        rates = quotas(counts, _base_sample_rows(planned, rows)) / counts
+        rates = Rates.of(counts, _base_sample_rows(planned, rows))
         with engine.stage("sampling the features"):
-            drawn = rows.chunks.aggregate(partial(_draw_base, row_encoder, planned, rates), add)
+            draw = partial(_draw_base, row_encoder, planned, rates)
+            drawn, counted = rows.chunks.aggregate(draw, _Drawn.merge)
         sample = Block.concatenate([block for block, _ in drawn])
         in_order = np.argsort(sample.row)
         condensed = pa.concat_batches([from_bytes(packed) for _, packed in drawn]).take(in_order)
         ids = [] if roles.named else planned.ids(condensed)
-        encoder = planned.without(ids).fitted(condensed)
+        encoder, sizes = _with_all_categories(planned.without(ids).fitted(condensed), counted)
         left_out = roles.left_out | dict.fromkeys(ids, "looks like an id")
         _check_features(encoder, left_out)
         return cls(
@@ -73,13 +80,16 @@ class TrainingSet:
             base_sample=sample[in_order].with_features(encoder.encode(condensed)),
             base_rates=rates,
             base_columns=condensed,
+            category_sizes=sizes,
         )
 
     def without(self, reasons: dict[str, str]) -> TrainingSet:
         """The same rows, with these columns no longer among the features."""
         encoder = self.encoder.without(reasons)
         sample = self.base_sample.with_features(encoder.encode(self.base_columns))
-        return replace(self, encoder=encoder, left_out=self.left_out | reasons, base_sample=sample)
+        left_out = self.left_out | reasons
+        reused = self.reused.setdefault(("without", *reasons), {})
+        return replace(self, encoder=encoder, left_out=left_out, base_sample=sample, reused=reused)
 
     @cached_property
     def blocks(self) -> Dataset[Block]:
@@ -109,6 +119,11 @@ class TrainingSet:
         return self.row_encoder.group is not None
 
     @property
+    def needs_all_folds(self) -> bool:
+        """Whether a model that passed over a fold might miss all rows of some kind."""
+        return self.row_encoder.group is not None or self.class_counts.min() < FEW_ROWS
+
+    @property
     def classes(self) -> pa.Array:
         return self.row_encoder.classes
 
@@ -126,46 +141,109 @@ class TrainingSet:
 
     def sample(self, view: Callable[[Block], Any], max_rows: int, row_bytes: float) -> Sample:
         """Labelled rows from all over the input, in order, with `view` as their features."""
-        n_rows = min(max_rows, rows_that_fit(row_bytes))
-        rates = quotas(self.class_counts, n_rows) / self.class_counts
-        draw = partial(_draw_sample, view, rates, self.folds.seed)
-        blocks = self.blocks_holding(rates).map(draw).collect()
-        found = sorted((block for block in blocks if block), key=lambda block: block.row[0])
-        return Sample(Block.concatenate(found), 1 / rates)
+        rates = Rates.of(self.class_counts, min(max_rows, rows_that_fit(row_bytes)))
+        return Sample(self._draw(view, rates, CategorySizes({}))[0], 1 / rates.by_class)
 
-    def blocks_holding(self, rates: np.ndarray | float = 1) -> Dataset[Block]:
-        """Blocks with at least that sample of the labelled rows. The base sample needs no job."""
-        if (rates > self.base_rates).any():
+    def training_sample(
+        self, view: Callable[[Block], Any], max_rows: int, row_bytes: float, keep: bool = False
+    ) -> Sample:
+        """As `sample`, but with more rows of rare categories, which the weights do not undo.
+
+        If it is kept, a later one of the same view that it holds is taken from it, with no pass.
+        """
+        columns = ((span.start, feature.name) for feature, span in self.encoder.spans())
+        known = self.category_sizes
+        sizes = CategorySizes({at: known[name] for at, name in columns if name in known})
+        room = rows_that_fit(row_bytes) / (1 + RARE_SHARE * bool(sizes.by_column))
+        rates = Rates.of(self.class_counts, min(max_rows, int(room)), sizes)
+        kept_view, kept_rates, block, rarest = self.reused.get("sample", [None] * 4)
+        if kept_view is view and rates.within(kept_rates):
+            block = block[rates.draws(block, self.folds.seed, rarest)]
+        else:
+            block, rarest = self._draw(view, rates, sizes)
+            if keep:
+                self.reused["sample"] = view, rates, block, rarest
+        return Sample(block, 1 / rates.by_class)
+
+    def blocks_holding(self, rates: Rates | None = None) -> Dataset[Block]:
+        """Blocks with that sample of the labelled rows, or all. The base sample needs no job."""
+        if not (rates or Rates(np.ones(self.n_classes))).within(self.base_rates):
             return self.blocks
         local, sample = LocalEngine(), self.base_sample
         return local.spread(list(sample.pieces(local.rows_a_core(len(sample)))))
 
     def with_blocks(self, blocks: Dataset[Block]) -> TrainingSet:
         """Every sample is then drawn from these, and none from the base sample."""
-        return replace(self, own_blocks=blocks, base_rates=np.zeros(self.n_classes))
+        return replace(self, own_blocks=blocks, base_rates=Rates(np.zeros(self.n_classes)))
+
+    def _draw(
+        self, view: Callable[[Block], Any], rates: Rates, sizes: CategorySizes
+    ) -> tuple[Block, np.ndarray]:
+        """The rows, and the size of each one's smallest category."""
+        needs_job = not rates.within(self.base_rates)
+        engine = self.engine if needs_job and sizes.by_column else LocalEngine()
+        shared = engine.share(sizes)
+        draw = partial(_draw_sample, view, rates, shared, self.folds.seed)
+        parts = filter(None, self.blocks_holding(rates).map(draw).collect())
+        engine.release(shared)
+        blocks, rarest = zip(*sorted(parts, key=lambda part: part[0].row[0]), strict=True)
+        return Block.concatenate(blocks), np.concatenate(rarest)
+
+
+class _Drawn(NamedTuple):
+    pieces: list[tuple[Block, bytes]]
+    counted: dict[str, ValueCounts]
+
+    def merge(self, other: _Drawn) -> _Drawn:
+        counted = {name: own.merge(other.counted[name]) for name, own in self.counted.items()}
+        return _Drawn(self.pieces + other.pieces, counted or other.counted)
 
 
 def _draw_sample(
-    view: Callable[[Block], Any], rates: np.ndarray, seed: int, block: Block
-) -> Block | None:
-    drawn = block[is_drawn(block, rates, seed)]
-    return drawn.with_features(view(drawn)) if len(drawn) else None
+    view: Callable[[Block], Any], rates: Rates, sizes: Shared[Any], seed: int, block: Block
+) -> tuple[Block, np.ndarray] | None:
+    rarest = sizes.value.rarest(block)
+    drawn = block[is_drawn := rates.draws(block, seed, rarest)]
+    return (drawn.with_features(view(drawn)), rarest[is_drawn]) if len(drawn) else None
 
 
 def _draw_base(
-    row_encoder: RowEncoder, planned: FeatureEncoder, rates: np.ndarray, chunks: Iterator[Chunk]
-) -> list[tuple[Block, bytes]]:
+    row_encoder: RowEncoder, planned: FeatureEncoder, rates: Rates, chunks: Iterator[Chunk]
+) -> _Drawn:
     """One piece for a whole run of chunks, since each carries the columns' names and types."""
     blocks: list[Block] = []
-    batches = []
+    batches, found = [], _Drawn([], {})
     for chunk in chunks:
         batch = chunk.batch
         block = row_encoder.encode(batch, chunk.first_row)
-        drawn = np.flatnonzero(is_drawn(block, rates, row_encoder.folds.seed))
+        drawn = np.flatnonzero(rates.draws(block, row_encoder.folds.seed))
         if len(drawn) or not blocks:
             blocks.append(block[drawn])
             batches.append(planned.condense(batch.select(planned.names).take(drawn)))
-    return [(Block.concatenate(blocks), to_bytes(pa.concat_batches(batches)))]
+        if (rates.by_class < 1).any():
+            found = found.merge(_Drawn([], _count_categories(planned, batch)))
+    piece = Block.concatenate(blocks), to_bytes(pa.concat_batches(batches))
+    return _Drawn([piece], found.counted)
+
+
+def _count_categories(planned: FeatureEncoder, batch: pa.RecordBatch) -> dict[str, ValueCounts]:
+    features = [feature for feature in planned.features if isinstance(feature, CategoryFeature)]
+    limit = min(MAX_COUNTED_VALUES, MAX_COUNTED_IN_ALL // max(len(features), 1))
+    return {f.name: ValueCounts.of(f.condense(batch[f.name], False), limit) for f in features}
+
+
+def _with_all_categories(
+    encoder: FeatureEncoder, counted: dict[str, ValueCounts]
+) -> tuple[FeatureEncoder, dict[str, np.ndarray]]:
+    """Where the base sample holds all rows nothing was counted, and nothing is missing."""
+    features, sizes = [], {}
+    for feature in encoder.features:
+        if isinstance(feature, CategoryFeature) and feature.name in counted:
+            feature = feature.completed(counted[feature.name])
+            known = counted[feature.name].count_of(feature.categories)
+            sizes[feature.name] = np.append(known, np.inf).astype(np.float32)
+        features.append(feature)
+    return replace(encoder, features=features), sizes
 
 
 def _base_sample_rows(planned: FeatureEncoder, rows: NumberedRows) -> int:

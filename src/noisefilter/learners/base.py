@@ -14,6 +14,9 @@ from noisefilter.errors import InputError
 
 MAX_PROBABILITIES = 1 << 22
 """The most that are held for one piece of a block, however many classes there are."""
+MAX_WEIGHTS = 1 << 22
+"""In one fold's model."""
+MAX_MODEL_BYTES = 1 << 30
 
 
 class Predictor(ABC):

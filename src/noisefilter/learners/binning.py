@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy import uintp
 
 from noisefilter.data.block import Block
+from noisefilter.data.sampling import Sample
+from noisefilter.data.training_set import TrainingSet
 from noisefilter.jit import kernel
 from noisefilter.storage import stored
 
 MAX_BINS = 255
 MAX_SPARSE_COLUMNS = 2048
 """Of sparse features, trees and ferns read those that are set most often."""
+FEW_CODES = 32
+"""Among this many categories, trees find any one without help."""
 TILE_ROWS = 256
 
 
@@ -26,27 +30,50 @@ class Binner:
     """The columns of the feature matrix that are binned."""
     edges: np.ndarray
     """Columns × a power of two, padded with infinity. Bin 0 is for missing values."""
+    coded: np.ndarray = field(default_factory=lambda: np.empty((0, 2), int))
+    """Rows of (position among the columns, number of codes), for those of many categories.
+
+    Their bins merge the rarest, so two more bytes at the end of a row hold each one's code plus 1.
+    """
 
     @classmethod
     def fit(
-        cls, sample: Any, max_bins: int, categorical: Collection[int], n_classes: int = 2
-    ) -> Binner:
+        cls, sample: Any, max_bins: int, categorical: Mapping[int, int], n_classes: int = 2,
+        few_codes: int = FEW_CODES, always: Collection[int] = (),
+    ) -> Binner:  # fmt: skip
+        """`categorical` gives the number of codes in each column that holds codes.
+
+        Of sparse features it reads those, the columns in `always`, and the commonest others.
+        """
         # Edges in a thin tail find a rare class, but among many classes Gini wastes levels on them.
         by_width = 0.4 / n_classes
         if isinstance(sample, np.ndarray):
             columns, values = np.arange(sample.shape[1]), iter(sample.T)
         else:
             columns = commonest_columns(sample, MAX_SPARSE_COLUMNS)
+            columns = np.union1d(columns, np.array([*categorical, *always], int))
             by_column = sample[:, columns].T.tocsr()
             values = (by_column[[at]].toarray()[0] for at in range(len(columns)))
         found = [
-            _find_edges(column_values, MAX_BINS if column in categorical else max_bins, by_width)
+            np.arange(min(categorical[column], MAX_BINS) - 1) + 0.5
+            if column in categorical
+            else _find_edges(column_values, max_bins, by_width)
             for column, column_values in zip(columns.tolist(), values, strict=True)
         ]
         edges = np.full((len(found), 1 << max(map(len, found)).bit_length()), np.inf)
         for padded, column_edges in zip(edges, found, strict=True):
             padded[: len(column_edges)] = column_edges
-        return cls(columns, edges)
+        coded = [(columns.searchsorted(at), n) for at, n in categorical.items() if n > few_codes]
+        return cls(columns, edges, np.array(coded, int).reshape(-1, 2))
+
+    @property
+    def row_bytes(self) -> int:
+        return len(self.columns) + 2 * len(self.coded)
+
+    def bytes_of(self, column: int) -> list[int]:
+        """Where a binned row holds the column at that position."""
+        first = len(self.columns) + 2 * np.flatnonzero(self.coded[:, 0] == column)
+        return [column, *first, *first + 1]
 
     @property
     def n_bins(self) -> np.ndarray:
@@ -65,7 +92,30 @@ class Binner:
         _bin_values(
             *flatten(matrix), self.edges, np.empty(TILE_ROWS), np.empty(TILE_ROWS, np.uint32), bins
         )
-        return bins
+        if not len(self.coded):
+            return bins
+        codes = np.nan_to_num(matrix[:, self.coded[:, 0]] + 1).astype("<u2", order="C")
+        return np.hstack([bins, codes.view(np.uint8)])
+
+
+def binner_for(data: TrainingSet, max_bins: int) -> Binner:
+    """The same one for all learners of a run that ask for as many bins."""
+    if (key := ("binner", max_bins)) not in data.reused:
+        sample, categorical = data.base_sample.features, data.encoder.category_counts()
+        always = single_columns(data)
+        data.reused[key] = Binner.fit(sample, max_bins, categorical, data.n_classes, always=always)
+    return data.reused[key]
+
+
+def single_columns(data: TrainingSet) -> list[int]:
+    """Those of the user's own, which no text or sparse vector beside them may crowd out."""
+    return [span.start for _, span in data.encoder.spans() if len(span) == 1]
+
+
+def binned_sample(data: TrainingSet, max_bins: int, max_rows: int) -> Sample:
+    """A learner that needs no more rows than the one before it makes no pass over the data."""
+    binner = binner_for(data, max_bins)
+    return data.training_sample(binner, max_rows, binner.row_bytes, keep=True)
 
 
 def flatten(matrix: np.ndarray) -> tuple[np.ndarray, int, int]:

@@ -15,12 +15,11 @@ from noisefilter.data.folds import Folds
 from noisefilter.data.training_set import TrainingSet
 from noisefilter.engines.local import LocalEngine
 from noisefilter.errors import InputError, check_count
-from noisefilter.learners.base import Learner, Predictor, softmax
+from noisefilter.learners.base import MAX_WEIGHTS, Learner, Predictor, softmax
 from noisefilter.learners.binning import commonest_columns
 from noisefilter.learners.scaling import Scaler
 from noisefilter.storage import stored
 
-MAX_WEIGHTS = 1 << 22
 MAX_SAMPLE_SCORES = 1 << 22
 MAX_WHITENED_FEATURES = 256
 TOLERANCE = 1e-5
@@ -72,19 +71,16 @@ class LogisticRegression(Learner):
     def fit(self, data: TrainingSet) -> LogisticModel:
         base_sample, most_features = data.base_sample.features, MAX_WEIGHTS // data.n_classes
         units: Any = "standard" if self.standardize else "common"
-        scaler = Scaler.fit(base_sample, data.encoder.category_counts(), units)
-        if (
-            not data.encoder.sparse
-            and (width := scaler(data.base_sample[:1]).shape[1]) > most_features
-        ):
+        scaler = Scaler.of(data, units, every_category=True)
+        if not scaler.sparse and (width := scaler(data.base_sample[:1]).shape[1]) > most_features:
             raise InputError(
                 f"Logistic regression on {width:,} features and {data.n_classes:,} classes needs "
                 f"more than its limit of {MAX_WEIGHTS:,} weights. Use fewer features."
             )
         n_rows = min(self.max_samples, max(MAX_SAMPLE_SCORES // data.n_classes, 8 * data.n_classes))
-        sample = data.sample(scaler, n_rows, scaler.row_bytes(base_sample))
+        sample = data.training_sample(scaler, n_rows, scaler.row_bytes(base_sample))
         block, columns = sample.block, np.empty(0, np.int64)
-        if data.encoder.sparse:
+        if scaler.sparse:
             columns = commonest_columns(block.features, most_features)
             block = block.with_features(_restrict(block.features, columns))
         # A common scale only guards float32, and must not change what the penalty means.

@@ -42,6 +42,7 @@ class Ensemble:
         for learner in learners:
             with data.engine.stage(f"training {learner.name}"):
                 predictors.append(learner.fit(data))
+        data.reused.clear()
         scoring = [index for index, learner in enumerate(learners) if learner.informs_score]
         return cls(
             _distinct_names(voters),

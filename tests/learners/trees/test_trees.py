@@ -61,7 +61,7 @@ def test_binning_matches_searchsorted(max_bins, order):
     random = np.random.default_rng(0)
     values = np.asarray(random.standard_cauchy((700, 3)).round(2), order=order)
     values[:3, 0], values[:, 2] = [np.nan, np.inf, -np.inf], values[:, 2] > 0
-    binner = Binner.fit(values, max_bins, [])
+    binner = Binner.fit(values, max_bins, {})
     expected = [1 + np.searchsorted(e, v) for e, v in zip(binner.edges, values.T, strict=True)]
     assert (binner(Block.unseen(values)) == np.transpose(expected) * ~np.isnan(values)).all()
     assert binner.n_bins.max() <= max_bins + 1
@@ -107,7 +107,7 @@ def test_the_layout_of_the_sample_changes_no_tree(max_features, monkeypatch):
     data = blobs((300,) * 4, n_features=30, gap=1)
     noise_filter = nf.HomogeneousFilter(n_trees=5, max_features=max_features)
     expected = noise_filter.run(data).scored
-    monkeypatch.setattr("noisefilter.learners.trees.forest.arranged", lambda pool, settings: pool)
+    monkeypatch.setattr("noisefilter.learners.trees.grower.arranged", lambda pool, settings: pool)
     assert noise_filter.run(data).scored.equals(expected)
 
 

@@ -15,7 +15,7 @@ from noisefilter.engines.protocol import Shared, log
 from noisefilter.errors import InputError, check_count
 from noisefilter.learners.bagging import BaggedEnsemble, Bags, batches
 from noisefilter.learners.base import Learner, softmax
-from noisefilter.learners.binning import MAX_BINS, Binner
+from noisefilter.learners.binning import MAX_BINS, Binner, single_columns
 from noisefilter.learners.ferns.kernels import Questions, add_counts, add_leaf_scores
 from noisefilter.storage import stored
 
@@ -83,8 +83,16 @@ class RandomFerns(Learner):
             "the ferns will take %.1f MiB", self.model_bytes(data.n_classes, data.n_folds) / 2**20
         )
         categorical = self._categorical_columns(data)
-        binner = Binner.fit(data.base_sample.features, MAX_BINS, categorical)
-        is_categorical = np.isin(binner.columns, categorical)
+        binner = Binner.fit(
+            data.base_sample.features,
+            MAX_BINS,
+            categorical,
+            few_codes=MAX_BINS,
+            always=single_columns(data),
+        )
+        # The two bytes of a code are asked about as two more categories.
+        is_categorical = np.ones(binner.row_bytes, bool)
+        is_categorical[: len(binner.columns)] = np.isin(binner.columns, list(categorical))
         questions = Questions.draw(
             binner(data.base_sample), is_categorical, self.n_ferns, self.depth, data.seed
         )
@@ -116,7 +124,7 @@ class RandomFerns(Learner):
                 "Lower depth or n_ferns."
             )
 
-    def _categorical_columns(self, data: TrainingSet) -> list[int]:
+    def _categorical_columns(self, data: TrainingSet) -> dict[int, int]:
         declared = self.categorical_features or {}
         for index, n_values in declared.items():
             check_count("A categorical feature's index", index, 0, data.encoder.width - 1)
@@ -127,7 +135,7 @@ class RandomFerns(Learner):
                     f"categorical_features gives feature {index} the values 0 to {n_values - 1}, "
                     f"but it holds {odd[0]:g}."
                 )
-        return [*data.encoder.category_counts(), *declared]
+        return {**declared, **data.encoder.category_counts()}
 
 
 def _count(

@@ -43,7 +43,7 @@ class NeighborModel(NeighborVote, Predictor):
     def for_training_rows(self, data: TrainingSet) -> Predictor:
         all_pairs = not self.by_fold and len(self.references) == data.n_labelled
         fits = data.n_rows * self.n_neighbors <= MAX_SEARCHED_NEIGHBORS
-        at_once = all_pairs and fits and not data.encoder.sparse
+        at_once = all_pairs and fits and not self.scaler.sparse
         return SearchedNeighbors.of(self, data) if at_once else self
 
 
@@ -107,7 +107,7 @@ class NearestNeighbors(Learner):
         small = data.n_labelled <= min(MAX_EXACT_ROWS, MAX_BROADCAST_BYTES / row_bytes)
         if small or self.max_samples:
             return self._gather(data, vote)
-        exact = self.exact or data.n_labelled <= MAX_EXACT_ROWS or data.encoder.sparse
+        exact = self.exact or data.n_labelled <= MAX_EXACT_ROWS or vote.scaler.sparse
         return ShardedNeighbors.build(data, vote, exact)
 
     def fit_standalone(self, data: TrainingSet) -> Predictor:
@@ -121,13 +121,13 @@ class NearestNeighbors(Learner):
                 f"row has only {n_others} others to look at. Lower it."
             )
         units: Any = "standard" if self.standardize else "common"
-        scaler = Scaler.fit(data.base_sample.features, data.encoder.category_counts(), units)
+        scaler = Scaler.of(data, units)
         return NeighborVote(scaler, self.n_neighbors, bool(data.n_folds), np.ones(data.n_classes))
 
     def _gather(self, data: TrainingSet, vote: NeighborVote) -> NeighborModel:
         scaler, by_fold = vote.scaler, vote.by_fold
         n_rows = self.max_samples or data.n_labelled
-        sample = data.sample(scaler, n_rows, scaler.row_bytes(data.base_sample.features))
+        sample = data.training_sample(scaler, n_rows, scaler.row_bytes(data.base_sample.features))
         # In a file sorted by some feature, each row would be nearer than the one before it.
         references = Points.of(sample.block[np.argsort(sample.block.unit, kind="stable")], by_fold)
         needed = np.flatnonzero(worth_searching(references, self.n_neighbors))

@@ -78,6 +78,10 @@ class TreeBuilder:
         nodes = np.empty(n_nodes, np.int64), np.empty(n_nodes, np.uint32)
         self.tree = *nodes, np.empty(n_entries, np.uint16), np.empty(n_entries, np.float32)
 
+    def relabel(self, label: np.ndarray) -> None:
+        self.undrawn &= -1 << 32
+        self.undrawn |= label << 16
+
     def grow(self, counts: np.ndarray, seed: int) -> Trees:
         """One tree, from the number of times that each row was drawn."""
         settings = self.settings

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil, isqrt
 from typing import Any, ClassVar, Literal
 
@@ -14,10 +14,11 @@ from noisefilter.data.training_set import TrainingSet
 from noisefilter.errors import InputError, check_count
 from noisefilter.learners.bagging import BaggedEnsemble, Bags
 from noisefilter.learners.base import Learner, normalized
-from noisefilter.learners.binning import MAX_BINS, Binner
+from noisefilter.learners.binning import MAX_BINS, Binner, binner_for
 from noisefilter.learners.trees.builder import TreeSettings
+from noisefilter.learners.trees.category_orders import CategoryOrders
 from noisefilter.learners.trees.costs import class_shares
-from noisefilter.learners.trees.grower import ForestGrower, arranged
+from noisefilter.learners.trees.grower import ForestGrower, order_of_member
 from noisefilter.learners.trees.nodes import Trees
 from noisefilter.storage import stored
 
@@ -29,11 +30,17 @@ MIN_POOL_ROWS = 600_000
 @dataclass(frozen=True)
 class Forest(BaggedEnsemble):
     trees: Trees
+    orders: CategoryOrders = field(default_factory=lambda: CategoryOrders([], []))
 
     def add_scores(
         self, bins: np.ndarray, fold: int, members: np.ndarray, seen: np.ndarray, scores: np.ndarray
     ) -> None:
-        self.trees.add_shares(bins, members, seen, scores)
+        if not self.orders.columns:
+            return self.trees.add_shares(bins, members, seen, scores)
+        bins, order = bins.copy(), order_of_member(self.judges)[members]
+        for one in np.unique(order):
+            ordered, alike = self.orders.apply(one, bins), order == one
+            self.trees.add_shares(ordered, members[alike], seen[alike], scores)
 
     def probabilities(self, scores: np.ndarray, n_judges: np.ndarray) -> np.ndarray:
         return normalized(scores)
@@ -85,13 +92,12 @@ class RandomForest(Learner):
 
     def fit(self, data: TrainingSet) -> Forest:
         shares = class_shares(data.classes.to_pylist(), data.class_counts, self.prior, self.cost)
-        max_bins, categorical = min(self.max_bins, MAX_BINS), data.encoder.category_counts()
-        binner = Binner.fit(data.base_sample.features, max_bins, categorical, data.n_classes)
+        binner = binner_for(data, min(self.max_bins, MAX_BINS))
         n_features = len(binner.columns)
-        pool = data.sample(binner, self._pool_rows(data, n_features), n_features)
+        pool = data.training_sample(binner, self._pool_rows(data, binner), binner.row_bytes)
 
-        share_needed = (self.max_samples or len(pool.block)) / len(pool.block)
-        judges = data.folds.held_out_by_member(self.n_trees, share_needed)
+        n_needed = np.inf if data.needs_all_folds else self.max_samples or np.inf
+        judges = data.folds.held_out_by_member(self.n_trees, min(n_needed / len(pool.block), 1))
         share_seen = 1 - judges[:, 0].mean()
         available = share_seen * data.class_counts / pool.class_weight
         n_draws = min(self.max_samples or np.inf, available.sum())
@@ -110,20 +116,20 @@ class RandomForest(Learner):
             min_leaf=int(self.min_samples_leaf),
             class_weight=class_weight,
         )
-        grower = ForestGrower(arranged(pool.block, settings), bags, judges, settings)
+        grower = ForestGrower.of(binner, pool, bags, judges, settings)
         del pool  # up to a sample's bytes, which the broadcast is about to need
         trees = grower.grow_all(data.engine, ceil(n_draws))
         if self.aggregation == "vote":
             trees = trees.as_votes()
-        return Forest(binner, bags, judges, data.grouped, trees)
+        return Forest(binner, bags, judges, data.grouped, trees, grower.orders)
 
-    def _pool_rows(self, data: TrainingSet, n_features: int) -> int:
+    def _pool_rows(self, data: TrainingSet, binner: Binner) -> int:
         if self.max_samples is not None:
             return max(MIN_POOL_ROWS, 6 * self.max_samples)
-        if data.n_labelled > (limit := rows_that_fit(n_features)):
+        if data.n_labelled > (limit := rows_that_fit(binner.row_bytes)):
             raise InputError(
                 f"A full bootstrap of {data.n_labelled:,} rows does not fit a task, which holds "
-                f"{limit:,} rows of {n_features:,} features. Set max_samples to a number."
+                f"{limit:,} rows of {len(binner.columns):,} features. Set max_samples to a number."
             )
         return data.n_labelled
 

@@ -11,14 +11,16 @@ import numpy as np
 
 from noisefilter.data.block import Block
 from noisefilter.data.folds import Folds
-from noisefilter.data.sampling import SAMPLE_BYTES
+from noisefilter.data.sampling import SAMPLE_BYTES, Sample
 from noisefilter.engines.protocol import Engine, Shared
 from noisefilter.errors import InputError
 from noisefilter.learners.bagging import Bags
+from noisefilter.learners.base import MAX_MODEL_BYTES
+from noisefilter.learners.binning import Binner
 from noisefilter.learners.trees.builder import TreeBuilder, TreeSettings
+from noisefilter.learners.trees.category_orders import CategoryOrders
 from noisefilter.learners.trees.nodes import Trees
 
-MAX_FOREST_BYTES = 1 << 30
 SORTING_ROWS, SORTING_DEPTH = 8_192, 8
 MOVED_AT_ONCE = 1_024
 
@@ -31,6 +33,22 @@ class ForestGrower:
     bags: Bags
     judges: np.ndarray
     settings: TreeSettings
+    orders: CategoryOrders
+
+    @classmethod
+    def of(
+        cls, binner: Binner, pool: Sample, bags: Bags, judges: np.ndarray, settings: TreeSettings
+    ) -> ForestGrower:
+        def training_rows(member: int) -> np.ndarray:
+            if judges.any():
+                return Folds.training_rows(pool.block, np.flatnonzero(judges[:, member]))
+            return np.flatnonzero(
+                bags.counts(np.array([member]), pool.block.unit, pool.block.label)
+            )
+
+        _, first_members = np.unique(order_of_member(judges), return_index=True)
+        orders = CategoryOrders.fit(binner, pool, training_rows, first_members.tolist())
+        return cls(arranged(pool.block, settings), bags, judges, settings, orders)
 
     def grow_all(self, engine: Engine, n_draws: int) -> Trees:
         """Grow in waves, so that no job brings more than a sample's bytes to the driver."""
@@ -42,10 +60,10 @@ class ForestGrower:
             shares = np.array_split(wave, min(len(wave), engine.cores))
             grown += engine.spread(shares).map(partial(ForestGrower.grow, shared)).collect()
             expected = sum(trees.nbytes for trees in grown) * n_trees // (wave[-1] + 1)
-            if expected > MAX_FOREST_BYTES:
+            if expected > MAX_MODEL_BYTES:
                 raise InputError(
                     f"These {n_trees:,} trees would take about {expected >> 20:,} MiB; the limit "
-                    f"is {MAX_FOREST_BYTES >> 20:,}. Lower n_trees, max_depth or max_samples."
+                    f"is {MAX_MODEL_BYTES >> 20:,}. Lower n_trees, max_depth or max_samples."
                 )
         engine.release(shared)
         return Trees.concatenate(grown)
@@ -53,14 +71,24 @@ class ForestGrower:
     @staticmethod
     def grow(shared: Shared[ForestGrower], members: np.ndarray) -> Trees:
         self, grown = shared.value, []
+        order, applied = order_of_member(self.judges), None
+        bins = self.pool.features.copy("K") if self.orders.columns else self.pool.features
         for held_out, alike in groupby(members, lambda member: self.judges[:, member].tolist()):
             rows = Folds.training_rows(self.pool, np.flatnonzero(held_out))
             unit, label = self.pool.unit[rows], self.pool.label[rows]
-            builder = TreeBuilder(self.settings, self.pool.features, rows, label)
+            builder = TreeBuilder(self.settings, bins, rows, label)
             for member in alike:
+                if order[member] != applied:
+                    self.orders.apply(applied := order[member], bins)
                 counts = self.bags.counts(np.array([member]), unit, label)[0]
                 grown.append(builder.grow(counts, int(self.bags.keys[member]) >> 1))
         return Trees.concatenate(grown)
+
+
+def order_of_member(judges: np.ndarray) -> np.ndarray:
+    """Trees that train on the same folds share an order of categories. Out of bag, none do."""
+    differs = (judges[:, 1:] != judges[:, :-1]).any(axis=0) | ~judges.any()
+    return np.append(0, differs.cumsum())
 
 
 def arranged(pool: Block, settings: TreeSettings) -> Block:

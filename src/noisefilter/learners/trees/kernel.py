@@ -13,10 +13,9 @@ Indices are cast to `uintp` in hot loops, which spares Numba's check for negativ
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import uintp
 
-from noisefilter.jit import kernel, step
+from noisefilter.jit import kernel, step, trailing_zeros
 from noisefilter.learners.trees.nodes import CHILD_SHIFT, COUNT_SHIFT, FEATURE_SHIFT, THRESHOLD_MASK
 
 Array = np.ndarray
@@ -158,7 +157,7 @@ def _push_children(
 
 @step
 def _next(random: int) -> int:
-    return random * 6364136223846793005 + 1442695040888963407
+    return int(np.int64(random) * 6364136223846793005 + 1442695040888963407)
 
 
 @step
@@ -317,9 +316,9 @@ def _sort(bins: Array, rows: Array, offset: int, scratch: Array, in_order: Array
     """Counting sort, with each record's bin in place of its offset. False if all are equal."""
     value = 0
     for record in rows:
-        value = bins[uintp((record >> 32) + offset)]
-        bit, word = 1 << (value & 63), OCCUPIED + (value >> 6)
-        scratch[value] = scratch[value] * (scratch[word] & bit != 0) + 1
+        value = int(np.int64(bins[uintp((record >> 32) + offset)]))
+        bit, word = np.int64(1) << (value & 63), OCCUPIED + (value >> 6)
+        scratch[uintp(value)] = scratch[uintp(value)] * (scratch[word] & bit != 0) + 1
         scratch[word] |= bit
     varies, position = scratch[value] < len(rows), 0
     for word in range(4):
@@ -330,9 +329,9 @@ def _sort(bins: Array, rows: Array, offset: int, scratch: Array, in_order: Array
             bits &= bits - 1
     if varies:
         for record in rows:
-            value = bins[uintp((record >> 32) + offset)]
-            in_order[uintp(scratch[value])] = value << 32 | record & 0xFFFFFFFF
-            scratch[value] += 1
+            own = bins[uintp((record >> 32) + offset)]
+            in_order[uintp(scratch[own])] = np.int64(own) << 32 | record & 0xFFFFFFFF
+            scratch[own] += 1
     return varies
 
 

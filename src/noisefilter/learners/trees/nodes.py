@@ -61,6 +61,12 @@ class Trees:
         numbered.add_shares(bins, np.array([0]), seen, found)
         return found[:, 0].astype(np.uint16)
 
+    def leaves(self, bins: np.ndarray, depth: int) -> np.ndarray:
+        """The node at which each row ends, in a lone tree of at most that depth."""
+        leaf = np.empty(len(bins), np.uint32)
+        find_leaves(self.nodes, depth, bins, leaf)
+        return leaf
+
     def add_shares(
         self, bins: np.ndarray, members: np.ndarray, seen: np.ndarray, scores: np.ndarray
     ) -> None:
@@ -68,6 +74,20 @@ class Trees:
         trees = self.nodes, self.first_entry, self.entry_class, self.entry_share
         walkers = np.empty((4, WALKED_AT_ONCE + 1), np.uint32)
         _add_shares(*trees, starts, bins, seen, walkers, scores)
+
+
+@kernel
+def find_leaves(nodes: np.ndarray, depth: int, bins: np.ndarray, leaf: np.ndarray) -> None:
+    """For a shallow tree, in which it does not pay to set aside the rows that have arrived."""
+    for first in range(0, len(leaf), WALKED_AT_ONCE):
+        rows, here = bins[first : first + WALKED_AT_ONCE], leaf[first : first + WALKED_AT_ONCE]
+        for at in range(len(here)):
+            here[at] = 0
+        for _ in range(depth):
+            for at in range(len(here)):
+                node = nodes[here[at]]
+                value = rows[at, node >> FEATURE_SHIFT & FEATURE_MASK]
+                here[at] = (node >> CHILD_SHIFT) + (value > np.uint8(node))
 
 
 @kernel
