@@ -12,8 +12,8 @@ import pyarrow as pa
 from noisefilter.containers import open_container
 from noisefilter.data.chunk import Chunk
 from noisefilter.data.columns import assign_roles, check_absent
+from noisefilter.data.labels import class_numbers
 from noisefilter.data.numbering import Offsets, count_rows
-from noisefilter.data.survey import class_numbers
 from noisefilter.errors import InputError, check_count
 from noisefilter.names import TRUE_LABEL
 from noisefilter.randomness import uniform

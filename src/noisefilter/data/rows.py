@@ -12,7 +12,8 @@ from noisefilter.data.chunk import Chunk
 from noisefilter.data.columns import Roles
 from noisefilter.data.encoder import FeatureEncoder
 from noisefilter.data.folds import Folds
-from noisefilter.data.survey import class_numbers, hash_keys
+from noisefilter.data.hashing import hash_keys
+from noisefilter.data.labels import class_numbers
 from noisefilter.storage import stored
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from noisefilter.data.columns import Roles, is_plain
 from noisefilter.data.features.strings import StringSketch, holds_strings
-from noisefilter.data.hashing import MISSING, hash_values
+from noisefilter.data.hashing import MISSING, hash_keys
+from noisefilter.data.labels import count_labels, label_array
 from noisefilter.errors import InputError
 
 MAX_CLASSES = 5_000
@@ -35,13 +35,10 @@ class Survey:
 
     @classmethod
     def of(cls, roles: Roles, batch: pa.RecordBatch) -> Survey:
-        labels = known_labels(batch[str(roles.label)]).drop_null()
+        labels = batch[str(roles.label)]
         if not is_plain(labels.type):
             raise InputError(f"Labels must be plain values, such as strings; got {labels.type}.")
-        values, counts = pc.value_counts(labels).flatten()
-        counted: Counter[Any] = Counter()
-        for value, count in zip(values.to_pylist(), counts.to_pylist(), strict=True):
-            counted[value] += count  # 0.0 and -0.0 are two values to Arrow
+        counted = count_labels(labels)
         groups = set() if roles.group is None else set(hash_keys(batch[str(roles.group)]).tolist())
         survey = cls(counted, groups, {}, 0, {})
         for name, kind in roles.features.items():
@@ -72,8 +69,8 @@ class Survey:
             ordered = sorted(self.labels)
         except TypeError:
             raise InputError(f"The labels in {roles.label!r} must all be of one type.") from None
-        kind = getattr(roles.label_type, "value_type", roles.label_type)
-        return pa.array(ordered, kind), np.array([self.labels[label] for label in ordered])
+        counts = np.array([self.labels[label] for label in ordered])
+        return label_array(ordered, roles.label_type), counts
 
     def widths(self) -> dict[str, int]:
         for name, lengths in self.lengths.items():
@@ -107,27 +104,6 @@ class Survey:
                 f"The label column {roles.label!r} has {count} distinct values, which looks like "
                 f"an id or a measurement. Name a column of classes (at most {MAX_CLASSES:,})."
             )
-
-
-def known_labels(column: pa.Array) -> pa.Array:
-    """The column's plain values, with null for NaN."""
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    if pa.types.is_floating(column.type):
-        return pc.if_else(pc.is_nan(column), None, column)
-    return column
-
-
-def class_numbers(column: pa.Array, classes: pa.Array) -> np.ndarray:
-    """Each label's position among the classes, and -1 for a row without a label."""
-    labels = known_labels(column).cast(classes.type)
-    if pa.types.is_floating(classes.type):
-        labels, classes = pc.add(labels, 0.0), pc.add(classes, 0.0)  # -0.0 becomes 0.0
-    return pc.index_in(labels, classes).fill_null(-1).to_numpy(False, writable=True)
-
-
-def hash_keys(column: pa.Array) -> np.ndarray:
-    return hash_values(known_labels(column))
 
 
 def _extremes(lengths: list[int]) -> set[int]:

@@ -14,8 +14,8 @@ import pyarrow as pa
 from noisefilter.containers.base import Container
 from noisefilter.data.chunk import Chunk
 from noisefilter.data.columns import check_absent
+from noisefilter.data.labels import class_numbers, known_labels
 from noisefilter.data.numbering import NumberedRows
-from noisefilter.data.survey import class_numbers, known_labels
 from noisefilter.engines.protocol import Dataset, T
 from noisefilter.names import Verdict
 from noisefilter.pipeline.judging import Verdicts

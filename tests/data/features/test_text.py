@@ -65,6 +65,7 @@ def test_wrong_labels_are_found_in_any_script(script):
 @pytest.mark.parametrize("make", FILTERS.values(), ids=FILTERS)
 def test_every_filter_reads_text_beside_other_columns(make):
     data = noisy_texts().assign(size=np.random.default_rng(1).normal(size=600), kind=ANSWERS * 200)
+    data.loc[::50, "text"] = None
     found = nf.evaluate(make().run(data))
     assert found.recall > 0.85
     assert found.precision > 0.4
