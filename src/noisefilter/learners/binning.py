@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ MAX_SPARSE_COLUMNS = 2048
 FEW_CODES = 32
 """Among this many categories, trees find any one without help."""
 TILE_ROWS = 256
+DENSE_AT_ONCE = 32
 
 
 @stored("Binner")
@@ -53,7 +55,10 @@ class Binner:
             columns = commonest_columns(sample, MAX_SPARSE_COLUMNS)
             columns = np.union1d(columns, np.array([*categorical, *always], int))
             by_column = sample[:, columns].T.tocsr()
-            values = (by_column[[at]].toarray()[0] for at in range(len(columns)))
+            starts = range(0, len(columns), DENSE_AT_ONCE)
+            values = chain.from_iterable(
+                by_column[at : at + DENSE_AT_ONCE].toarray() for at in starts
+            )
         found = [
             np.arange(min(categorical[column], MAX_BINS) - 1) + 0.5
             if column in categorical
@@ -81,21 +86,32 @@ class Binner:
         return np.isfinite(self.edges).sum(axis=1) + 2
 
     def __call__(self, block: Block) -> np.ndarray:
-        if isinstance(block.features, np.ndarray):
-            return self._bin(block.features)
-        chosen = block.features[:, self.columns]
-        starts = range(0, len(block), TILE_ROWS)
-        return np.concatenate([self._bin(chosen[at : at + TILE_ROWS].toarray()) for at in starts])
+        features = block.features
+        dense = isinstance(features, np.ndarray)
+        bins = self._bin(features) if dense else self._bin_sparse(features[:, self.columns])
+        if not len(self.coded):
+            return bins
+        codes = features[:, self.columns[self.coded[:, 0]]]
+        codes = np.nan_to_num((codes if dense else codes.toarray()) + 1).astype("<u2", order="C")
+        return np.hstack([bins, codes.view(np.uint8)])
 
     def _bin(self, matrix: np.ndarray) -> np.ndarray:
         bins = np.empty(matrix.shape, np.uint8)
         _bin_values(
             *flatten(matrix), self.edges, np.empty(TILE_ROWS), np.empty(TILE_ROWS, np.uint32), bins
         )
-        if not len(self.coded):
-            return bins
-        codes = np.nan_to_num(matrix[:, self.coded[:, 0]] + 1).astype("<u2", order="C")
-        return np.hstack([bins, codes.view(np.uint8)])
+        return bins
+
+    def _bin_sparse(self, matrix: Any) -> np.ndarray:
+        """All cells start in the bin of zero, so that only the others need a search."""
+        bins = self._bin(np.zeros((1, matrix.shape[1]))).repeat(matrix.shape[0], axis=0)
+        below = np.zeros(matrix.nnz, np.intp)
+        for power in reversed(range(self.edges.shape[1].bit_length() - 1)):
+            probed = self.edges[matrix.indices, below + (1 << power) - 1]
+            below += (probed < matrix.data) << power
+        rows = np.arange(len(bins)).repeat(np.diff(matrix.indptr))
+        bins[rows, matrix.indices] = np.where(np.isnan(matrix.data), 0, below + 1)
+        return bins
 
 
 def binner_for(data: TrainingSet, max_bins: int) -> Binner:

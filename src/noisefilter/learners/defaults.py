@@ -1,5 +1,6 @@
 """The learners that `NoiseFilter` picks for a table. docs/learners.md gives the measurements."""
 
+from dataclasses import replace
 from functools import partial
 from math import log2
 
@@ -30,7 +31,9 @@ def _for_numbers_and_categories(data: TrainingSet, n_trees: int) -> list[Learner
     """Those that read one binned sample come together, the one that needs most rows first."""
     n_rows, width, n_classes = data.n_labelled, data.encoder.width, data.n_classes
     if data.encoder.sparse:
-        return [_forest(n_trees // 4, 30_000), LogisticRegression(l2=60)]
+        # Each split on a seldom-set column takes off few rows, so such trees would grow very deep.
+        forest = replace(_forest(n_trees // 4, 30_000), max_depth=32)
+        return [forest, LogisticRegression(l2=60)]
     learners: list[Learner] = []
     fits_network = width <= VERY_WIDE and n_classes <= VERY_MANY_CLASSES
     if fits_network and n_rows >= (SMALL if width > WIDE else TINY):

@@ -7,16 +7,17 @@ import noisefilter as nf
 from noisefilter.learners.ferns.kernels import BY_SUBSET, Questions, add_counts, add_leaf_scores
 
 
-def test_the_kernels_match_plain_loops():
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_kernels_match_plain_loops(n_classes):
     random = np.random.default_rng(0)
     bins = random.integers(1, [256, 5, 3], size=(90, 3), dtype=np.uint8)
     questions = Questions.draw(bins, np.array([False, True, False]), 6, 3, seed=0)
     members = np.array([1, 4, 5])
     fold, label = random.integers(2, size=(2, 90), dtype=np.int32)
     drawn = random.poisson(1, (3, 90)).astype(np.uint16)
-    table = random.random((6, 8, 2), np.float32)
+    table = random.random((6, 8, n_classes), np.float32)
 
-    counts, scores = np.zeros((2, 6, 8, 2), np.uint32), np.zeros((90, 2), np.float32)
+    counts, scores = np.zeros((2, 6, 8, 2), np.uint32), np.zeros((90, n_classes), np.float32)
     expected_counts, expected_scores = counts.copy(), scores.copy()
     for at, fern in enumerate(members):
         for row in range(90):
@@ -33,7 +34,7 @@ def test_the_kernels_match_plain_loops():
 
     leaves = questions.leaves(bins, members)
     add_counts(leaves, members, drawn, fold, label, counts)
-    add_leaf_scores(leaves, members, drawn, table, scores)
+    add_leaf_scores(leaves, members, (drawn == 0).view(np.uint8), table, scores)
     assert ((questions.threshold == BY_SUBSET) == (questions.feature == 1)).all()
     assert (counts == expected_counts).all()
     assert np.allclose(scores, expected_scores)

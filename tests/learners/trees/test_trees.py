@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from sklearn.ensemble import RandomForestClassifier
 from tables import blobs, matrix
 
@@ -64,6 +65,7 @@ def test_binning_matches_searchsorted(max_bins, order):
     binner = Binner.fit(values, max_bins, {})
     expected = [1 + np.searchsorted(e, v) for e, v in zip(binner.edges, values.T, strict=True)]
     assert (binner(Block.unseen(values)) == np.transpose(expected) * ~np.isnan(values)).all()
+    assert (binner(Block.unseen(csr_array(values))) == binner(Block.unseen(values))).all()
     assert binner.n_bins.max() <= max_bins + 1
 
 

@@ -82,12 +82,20 @@ def add_counts(
 
 @kernel
 def add_leaf_scores(
-    leaves: np.ndarray, members: np.ndarray, seen: np.ndarray, leaf_scores: np.ndarray,
+    leaves: np.ndarray, members: np.ndarray, judges: np.ndarray, leaf_scores: np.ndarray,
     scores: np.ndarray,
 ) -> None:  # fmt: skip
+    """`judges` is members × rows of 1 or 0: a factor, since a branch would mispredict."""
     for at, fern in enumerate(members):
         of_fern = leaf_scores[fern]
+        if scores.shape[1] == 2:  # the commonest case is worth a loop of its own
+            for row in range(len(scores)):
+                factor, leaf = np.float32(judges[at, row]), leaves[at, row]
+                first, second = of_fern[leaf, 0], of_fern[leaf, 1]
+                scores[row, 0] += factor * first
+                scores[row, 1] += factor * second
+            continue
         for row in range(len(scores)):
-            counts = np.float32(seen[at, row] == 0)  # a factor, since a branch would mispredict
+            factor, leaf = np.float32(judges[at, row]), leaves[at, row]
             for label in range(scores.shape[1]):
-                scores[row, label] += counts * of_fern[leaves[at, row], label]
+                scores[row, label] += factor * of_fern[leaf, label]

@@ -41,7 +41,7 @@ class Ferns(BaggedEnsemble):
         self, bins: np.ndarray, fold: int, members: np.ndarray, seen: np.ndarray, scores: np.ndarray
     ) -> None:
         leaves = self.questions.leaves(bins, members)
-        add_leaf_scores(leaves, members, seen, self.leaf_scores[fold], scores)
+        add_leaf_scores(leaves, members, (seen == 0).view(np.uint8), self.leaf_scores[fold], scores)
 
     def probabilities(self, scores: np.ndarray, n_judges: np.ndarray) -> np.ndarray:
         weight = np.minimum(self.n_independent / np.maximum(n_judges, 1), 1).astype(np.float32)

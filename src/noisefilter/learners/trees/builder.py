@@ -22,6 +22,7 @@ from noisefilter.learners.trees.nodes import ENTRY_BYTES, NODE_BYTES, Trees
 MAX_HISTOGRAM_CELLS = 2 * CELL_MASK
 MAX_SUBTRACTED_CELLS = 1 << 18
 MAX_FEATURE_ORDERS = 64  # deeper levels use them again
+BATCH_CELLS = 1 << 17  # small trees grow many to a call, or Python would take as long as they
 STACK_DEPTH = 34  # the smaller child goes first, so the stack holds log2(rows) nodes
 
 
@@ -75,26 +76,25 @@ class TreeBuilder:
             sort_scratch=np.zeros(SORT_CELLS, np.int64),
         )
         n_nodes, n_entries = settings.most_nodes_and_entries(len(rows))
+        self.batch_size = max(BATCH_CELLS // max(n_entries, len(rows), 1), 1)
+        n_nodes, n_entries = self.batch_size * n_nodes, self.batch_size * n_entries
         nodes = np.empty(n_nodes, np.int64), np.empty(n_nodes, np.uint32)
-        self.tree = *nodes, np.empty(n_entries, np.uint16), np.empty(n_entries, np.float32)
+        self.trees = *nodes, np.empty(n_entries, np.uint16), np.empty(n_entries, np.float32)
 
     def relabel(self, label: np.ndarray) -> None:
         self.undrawn &= -1 << 32
         self.undrawn |= label << 16
 
-    def grow(self, counts: np.ndarray, seed: int) -> Trees:
-        """One tree, from the number of times that each row was drawn."""
-        settings = self.settings
-        draws = Draws(self.bins, self.column_step, settings.n_bins, self.undrawn, counts)
-        n_nodes, n_entries = grow(
-            draws, settings.max_depth, settings.min_leaf, settings.class_weight, seed,
-            self.workspace, self.tree,
+    def grow(self, counts: np.ndarray, seed: np.ndarray | int) -> Trees:
+        """One tree from how often each row was drawn, or up to `batch_size` from as many rows."""
+        settings, seeds = self.settings, np.array(seed, np.int64, ndmin=1)
+        draws = Draws(self.bins, self.column_step, settings.n_bins, self.undrawn)
+        sizes = np.empty((len(seeds), 2), np.int64)
+        grow(
+            draws, np.atleast_2d(counts), seeds, settings.max_depth, settings.min_leaf,
+            settings.class_weight, self.workspace, self.trees, sizes,
         )  # fmt: skip
-        nodes, first_entry, entry_class, entry_share = self.tree
-        return Trees(
-            nodes[:n_nodes].copy(),
-            first_entry[:n_nodes].copy(),
-            entry_class[:n_entries].copy(),
-            entry_share[:n_entries].copy(),
-            np.array([[n_nodes, n_entries]]),
-        )
+        n_nodes, n_entries = sizes.sum(axis=0)
+        used = zip(self.trees, (n_nodes, n_nodes, n_entries, n_entries), strict=True)
+        nodes, first_entry, entry_class, entry_share = (part[:n].copy() for part, n in used)
+        return Trees(nodes, first_entry, entry_class, entry_share, sizes)

@@ -71,17 +71,20 @@ class ForestGrower:
     @staticmethod
     def grow(shared: Shared[ForestGrower], members: np.ndarray) -> Trees:
         self, grown = shared.value, []
-        order, applied = order_of_member(self.judges), None
+        order = order_of_member(self.judges)
         bins = self.pool.features.copy("K") if self.orders.columns else self.pool.features
-        for held_out, alike in groupby(members, lambda member: self.judges[:, member].tolist()):
+        for held_out, group in groupby(members, lambda member: self.judges[:, member].tolist()):
             rows = Folds.training_rows(self.pool, np.flatnonzero(held_out))
             unit, label = self.pool.unit[rows], self.pool.label[rows]
-            builder = TreeBuilder(self.settings, bins, rows, label)
-            for member in alike:
-                if order[member] != applied:
-                    self.orders.apply(applied := order[member], bins)
-                counts = self.bags.counts(np.array([member]), unit, label)[0]
-                grown.append(builder.grow(counts, int(self.bags.keys[member]) >> 1))
+            builder, alike = TreeBuilder(self.settings, bins, rows, label), np.array(list(group))
+            own_orders = bool(self.orders.columns) and not any(held_out)
+            size = 1 if own_orders else builder.batch_size
+            for start in range(0, len(alike), size):
+                batch = alike[start : start + size]
+                if own_orders or not start:
+                    self.orders.apply(order[batch[0]], bins)
+                counts = self.bags.counts(batch, unit, label)
+                grown.append(builder.grow(counts, self.bags.keys[batch] >> np.uint64(1)))
         return Trees.concatenate(grown)
 
 

@@ -36,7 +36,6 @@ class Draws(NamedTuple):
     n_bins: Array
     undrawn: Array
     """Records whose count is still zero."""
-    counts: Array
 
 
 class Workspace(NamedTuple):
@@ -59,11 +58,27 @@ class Workspace(NamedTuple):
 
 @kernel
 def grow(
-    draws: Draws, max_depth: int, min_leaf: int, class_weight: Array, random: int,
+    draws: Draws, counts: Array, seeds: Array, max_depth: int, min_leaf: int, class_weight: Array,
+    work: Workspace, trees: tuple[Array, Array, Array, Array], sizes: Array,
+) -> None:  # fmt: skip
+    """A tree for each row of `counts`, one after the other in the arrays of `trees`."""
+    nodes, first_entry, entry_class, entry_share = trees
+    node = entry = 0
+    for at in range(len(seeds)):
+        tree = nodes[node:], first_entry[node:], entry_class[entry:], entry_share[entry:]
+        sizes[at, 0], sizes[at, 1] = _grow_one(
+            draws, counts[at], max_depth, min_leaf, class_weight, seeds[at], work, tree
+        )
+        node, entry = node + sizes[at, 0], entry + sizes[at, 1]
+
+
+@step
+def _grow_one(
+    draws: Draws, counts: Array, max_depth: int, min_leaf: int, class_weight: Array, random: int,
     work: Workspace, tree: tuple[Array, Array, Array, Array],
 ) -> tuple[int, int]:  # fmt: skip
     """Fill the tree's arrays, and return how many nodes and entries they hold."""
-    bins, column_step, n_bins, undrawn, counts = draws
+    bins, column_step, n_bins, undrawn = draws
     records, histograms, sums, pending, pending_classes, by_class, orders, tried, scratch = work
     nodes, first_entry, entry_class, entry_share = tree
     total, left, offsets, cells = by_class[0], by_class[1], tried[0, :-1], tried[1]
@@ -195,12 +210,13 @@ def _count(
             histogram[uintp(label), cell] = 0
     for start in range(0, len(rows), TALLIED_AT_ONCE):
         _tally(bins, rows[start : start + TALLIED_AT_ONCE], offsets, cells, histogram)
-    for label in present:
+    for turn in range(0, len(present), 2):  # two running sums do not wait for each other
+        one, other = histogram[present[turn]], histogram[present[min(turn + 1, len(present) - 1)]]
         for at in range(len(offsets)):
-            of_feature, running = histogram[label, cells[at] : cells[at + 1]], 0
-            for cell in range(len(of_feature)):
-                running += of_feature[cell]
-                of_feature[cell] = running
+            of_one = of_other = 0
+            for cell in range(uintp(cells[at]), uintp(cells[at + 1])):
+                of_one, of_other = of_one + one[cell], of_other + other[cell]
+                one[cell], other[cell] = of_one, of_other
 
 
 @step
@@ -239,15 +255,7 @@ def _best_in_histogram(
     """Which tried feature to split on, or -1, and where. Fills `left` with the class counts."""
     n_cells = cells[-1]
     n_left, left_squares, score = sums[0], sums[1], sums[2]
-    for cell in range(n_cells):
-        n_left[cell] = left_squares[cell] = score[cell] = 0.0
-    for label in present:
-        of_class, class_total = histogram[label], float(total[label])
-        for cell in range(n_cells):
-            count = float(of_class[cell])
-            n_left[cell] += count
-            left_squares[cell] += count * count
-            score[cell] += (class_total - count) * (class_total - count)
+    _sum_over_classes(histogram, present, total, n_left[:n_cells], left_squares, score)
     # Positive floats sort like their bits. With the cell in the lowest of those, finding the best
     # is one maximum of integers, which takes many cells at a time.
     highest, unfavoured = 0, cells[favoured] - 1
@@ -267,6 +275,24 @@ def _best_in_histogram(
     for label in present:
         left[label] = histogram[label, best]
     return at, (best + gap_end) // 2 - cells[at]
+
+
+@step
+def _sum_over_classes(
+    histogram: Array, present: Array, total: Array, n_left: Array, left: Array, right: Array
+) -> None:
+    """For each cell: the draws on the left, and either side's sum of squared class counts."""
+    for cell in range(len(n_left)):
+        n_left[cell] = left[cell] = right[cell] = 0.0
+    for at in range(0, len(present), 2):  # two classes a pass halve the loads and stores
+        one, other = present[at], present[min(at + 1, len(present) - 1)]
+        of_one, of_other, is_real = histogram[one], histogram[other], 1.0 * (one != other)
+        all_one, all_other = float(total[one]), total[other] * is_real
+        for cell in range(len(n_left)):
+            a, b = float(of_one[cell]), of_other[cell] * is_real
+            n_left[cell] += a + b
+            left[cell] += a * a + b * b
+            right[cell] += (all_one - a) * (all_one - a) + (all_other - b) * (all_other - b)
 
 
 @step
