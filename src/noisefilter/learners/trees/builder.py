@@ -95,6 +95,11 @@ class TreeBuilder:
             settings.class_weight, self.workspace, self.trees, sizes,
         )  # fmt: skip
         n_nodes, n_entries = sizes.sum(axis=0)
-        used = zip(self.trees, (n_nodes, n_nodes, n_entries, n_entries), strict=True)
-        nodes, first_entry, entry_class, entry_share = (part[:n].copy() for part, n in used)
-        return Trees(nodes, first_entry, entry_class, entry_share, sizes)
+        nodes, first_entry, entry_class, entry_share = self.trees
+        return Trees(
+            nodes[:n_nodes].copy(),
+            first_entry[:n_nodes].copy(),
+            entry_class[:n_entries].copy(),
+            entry_share[:n_entries].copy(),
+            sizes,
+        )
