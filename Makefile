@@ -12,6 +12,7 @@ test: $(VENV)/installed
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
 	$(RUN)/pytest
 
 # PySpark 3.5 predates pandas 3, and imports distutils, which setuptools supplies.

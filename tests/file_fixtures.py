@@ -4,8 +4,9 @@ from typing import NamedTuple
 import pytest
 
 from noisefilter.cli import main
-from noisefilter.io.columns import RECORD, ReadOptions
-from noisefilter.io.files import open_files
+from noisefilter.io.columns import RECORD
+from noisefilter.io.files import Paths, open_files
+from noisefilter.io.options import ReadOptions
 
 CLASSES = ["NA", "None", "007"]
 
@@ -71,24 +72,25 @@ def cli(folder, capsys):
 def read(folder):
     """The typed columns that a filter would get from a path, or from a file of this text."""
 
-    def run(source, **request):
+    def run(source, **options):
         if isinstance(source, str):
             (folder / "read.txt").write_bytes(source.encode())
             source = folder / "read.txt"
-        with open_files(str(source), ReadOptions(**request), master=None, verbose=True) as job:
-            return job.data.drop(columns=RECORD, errors="ignore")
+        with open_files(Paths(input=str(source)), ReadOptions(**options), verbose=True) as files:
+            return files.rows.drop(columns=RECORD, errors="ignore")
 
     return run
 
 
 @pytest.fixture
 def convert(folder):
-    """Read and write with no filter in between."""
+    """Read and write with no filter in between. Gives the counts of skipped lines."""
 
-    def run(source, *outputs, master=None, **request):
-        options = {"tables": outputs, "master": master, "verbose": False}
-        with open_files(str(source), ReadOptions(**request), **options) as job:
+    def run(source, *outputs, master=None, **options):
+        paths = Paths(input=str(source), tables=outputs)
+        with open_files(paths, ReadOptions(**options), master=master) as files:
             for output in outputs:
-                job.write(job.data, output)
+                files.write(files.rows, output)
+        return files.skipped
 
     return run

@@ -114,3 +114,18 @@ def test_nothing_heavy_is_imported_without_need(folder, arguments, unwanted):
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
     assert "typer" in imports
     assert unwanted not in imports
+
+
+def test_any_one_output_is_enough_but_none_is_not(cli, folder, sample):
+    assert cli("clean in.csv --noisy noisy.csv --n-jobs 1").status == 0
+    assert (folder / "noisy.csv").read_text() == sample.text(sample.wrong)
+    assert cli("clean in.csv").status == cli("clean in.csv --relabel --summary -").status == 2
+
+
+def test_skipped_lines_are_counted_in_the_printed_and_the_written_summary(cli, folder, sample):
+    (folder / "in.csv").write_text(f"Survey\n{sample.text()}\n\n{sample.header}\n")
+    run = cli("clean in.csv --summary s.json")
+    assert "Lines skipped in in.csv: 2 empty, 1 title, 1 repeated header." in run.out
+    summary = json.loads((folder / "s.json").read_text())
+    assert (summary["n_rows"], summary["n_skipped_lines"]) == (300, 4)
+    assert summary["skipped_lines"] == {"empty": 2, "title": 1, "repeated header": 1}

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from noisefilter.errors import InputError
-from noisefilter.io.formats import text
+from noisefilter.io.formats import base
 
 
 def german(csv):
@@ -80,7 +80,7 @@ def test_a_quoted_line_break_and_a_stray_quote_lose_no_row(read):
 
 
 def test_types_do_not_depend_on_where_chunks_end(read, monkeypatch):
-    monkeypatch.setattr(text, "CHUNK_BYTES", 1)
+    monkeypatch.setattr(base, "CHUNK_BYTES", 0)
     table = read('{"x": 1, "label": "a"}\n{"x": 2.5, "y": "2024-01-01", "label": "b"}\n')
     assert table["x"].tolist() == [1, 2.5]
     assert table["y"].iloc[1] == date(2024, 1, 1)
@@ -141,10 +141,8 @@ def test_an_excluded_column_may_be_ambiguous(read):
         ("", "empty"),
         ("x,label\n", "no rows"),
         ("x,label\n1,a\n2,b,extra\n3,a\n", "'2,b,extra' has 3 cells"),
-        ('x,label\n1,a\n2,"b\n3,a\n', "never closed"),
         ("x,kind\n1,a\n", "no column 'label'.*\n.*'x', 'kind'"),
         ('[{"x": 1}]', "JSON array"),
-        ('{"x": 1, "label": 0}\n{"x": "one", "label": 1}\n', "one type of value"),
         ("1 1:2\n0 1:x\n", "'0 1:x'"),
         ("1 1:2\n0 3:1 2:1\n", "must rise; got '0 3:1 2:1'"),
         ("@relation r\n@attribute x real\n@data\n{0 1}\n", "Sparse ARFF"),
@@ -157,7 +155,7 @@ def test_a_broken_file_is_refused_with_its_cause(read, content, cause):
 
 def test_another_encoding_is_refused(read, folder, sample):
     (folder / "old.csv").write_bytes(sample.text().encode("latin-1"))
-    with pytest.raises(InputError, match="UTF-8"):
+    with pytest.raises(InputError, match="--encoding"):
         read(folder / "old.csv")
 
 

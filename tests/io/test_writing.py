@@ -9,7 +9,6 @@ from scipy.io import arff
 from sklearn.datasets import load_svmlight_file
 
 from noisefilter.errors import InputError
-from noisefilter.io.locations import LocalLocation, staged
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.tsv", "a.CSV.gz", "a.jsonl", "a.arff"])
@@ -75,7 +74,7 @@ def test_parquet_keeps_its_types_and_json_spells_them(convert, folder):
         (["old.csv"], "--overwrite"),
         (["new.csv", "./new.csv"], "two outputs"),
         (["papers.csv"], "folder with other files"),
-        (["new.xlsx"], "names no format"),
+        (["new.docx"], "names no format"),
         (["new.csv", "new.libsvm"], "only numbers, and the column 'id'"),
     ],
 )
@@ -92,13 +91,3 @@ def test_a_bad_output_is_refused_and_nothing_changes(convert, folder, outputs, c
     with pytest.raises(InputError, match=cause):
         convert("in.csv", *outputs)
     assert everything() == before
-
-
-def test_an_interrupted_run_leaves_the_old_output_and_no_draft(tmp_path):
-    old = tmp_path / "out.csv"
-    old.write_text("old")
-    with pytest.raises(KeyboardInterrupt), staged([LocalLocation(old)]) as (draft,):
-        draft.path.write_text("half")
-        raise KeyboardInterrupt
-    assert list(tmp_path.iterdir()) == [old]
-    assert old.read_text() == "old"

@@ -4,13 +4,13 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from noisefilter.cli.commands import app
+from noisefilter.cli.console import say
+from noisefilter.errors import InputError
+
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    # Imported here because Spark's workers load this package too, and need no typer.
-    from noisefilter.cli.commands import app
-    from noisefilter.cli.console import say
-    from noisefilter.errors import InputError
-
+    """Run the command, with the program's own arguments unless others are given."""
     if arguments is None:
         # Leave by an exception when a scheduler stops the run, so that drafts are removed.
         signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))

@@ -1,24 +1,21 @@
 """The commands. Heavy imports wait until one runs, so that --help is quick."""
 
 import json
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
 import noisefilter as nf
-from noisefilter.cli.console import progress, say, show_suspects
-from noisefilter.cli.options import FilterOptions, InputOptions, RunOptions, with_groups
-from noisefilter.errors import InputError
-from noisefilter.io.columns import RECORD, ReadOptions, can_be_evaluated
+from noisefilter.cli.console import say, show_suspects
+from noisefilter.cli.options import (
+    ColumnOptions,
+    FilterOptions,
+    InputOptions,
+    RunOptions,
+    with_groups,
+)
 from noisefilter.names import TRUE_LABEL
-
-if TYPE_CHECKING:
-    from noisefilter.io.files import Files
 
 app = typer.Typer(
     help="Find and remove wrong labels in classification data, in memory or on Spark.",
@@ -34,20 +31,24 @@ def _path(text: str, *names: str) -> Any:
     return typer.Option(*names, help=text, metavar="PATH", show_default=False)
 
 
-Source = Annotated[
+Input = Annotated[
     str,
     typer.Argument(
         metavar="INPUT",
-        help="Parquet, CSV, TSV, JSON Lines, LIBSVM, ARFF or KEEL: a file, a folder or a URI.",
+        help="Parquet, CSV, TSV, JSON Lines, .xlsx, LIBSVM, ARFF or KEEL: a file, folder or URI.",
     ),
 ]
 Output = Annotated[str, _path("Where to write. The extension picks the format.", "--output", "-o")]
+Rows = Annotated[int, typer.Option("--rows", "-n", help="How many rows.", min=1)]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
 
 
 class NoiseKind(StrEnum):
+    """The kinds of `add_noise`."""
+
     uniform = "uniform"
     one_sided = "one_sided"
+    hard = "hard"
 
 
 def _show_version(wanted: bool) -> None:
@@ -70,11 +71,14 @@ def _program(
 @app.command()
 @with_groups
 def clean(
-    source: Source,
+    path: Input,
     *,
-    output: Output,
-    noisy: Annotated[str | None, _path("Also write the rows with wrong labels.")] = None,
-    scored: Annotated[str | None, _path("Also write every row with its verdict.")] = None,
+    output: Annotated[
+        str | None,
+        _path("Write the rows to keep. The extension picks the format.", "--output", "-o"),
+    ] = None,
+    noisy: Annotated[str | None, _path("Write the rows with wrong labels.")] = None,
+    scored: Annotated[str | None, _path("Write every row with its verdict.")] = None,
     relabel: Annotated[
         bool, typer.Option("--relabel", help="Correct wrong labels instead of dropping the rows.")
     ] = False,
@@ -82,79 +86,94 @@ def clean(
     summary: Annotated[str | None, _path("Write the summary as JSON; - prints it.")] = None,
     overwrite: Overwrite = False,
     reading: InputOptions,
+    columns: ColumnOptions,
     filtering: FilterOptions,
     running: RunOptions,
 ) -> None:
     """Write the input without the rows whose labels are wrong."""
-    tables = [path for path in (output, noisy, scored) if path is not None]
-    pages = [path for path in (report, summary) if path and path != "-"]
+    if not any([output, noisy, scored, report, summary]):
+        raise typer.BadParameter("Give --output, --noisy, --scored, --report or --summary.")
+    if relabel and not output:
+        raise typer.BadParameter("--relabel needs --output.")
+    from noisefilter.cli.running import filtered, summary_of
+    from noisefilter.io.columns import can_be_evaluated
+    from noisefilter.io.files import Paths
+    from noisefilter.report import N_SUSPECTS, check_installed, render
+
     if report:
-        from noisefilter.report import check_installed
-
         check_installed()
-    noise_filter = filtering.build()
-    request = reading.request(**filtering.columns())
-    with (
-        _job(source, request, running, tables, pages, overwrite) as job,
-        _run(noise_filter, job) as result,
-    ):
-        job.write(result.relabeled if relabel else result.clean, output, relabeled=relabel)
+    paths = Paths(
+        input=path,
+        tables=[table for table in (output, noisy, scored) if table],
+        small_outputs=[small for small in (report, summary) if small and small != "-"],
+        overwrite=overwrite,
+    )
+    with filtered(paths, reading, columns, filtering, running) as (files, result):
+        if output:
+            files.write(result.relabeled if relabel else result.clean, output, relabeled=relabel)
         if noisy:
-            job.write(result.noisy, noisy)
+            files.write(result.noisy, noisy)
         if scored:
-            job.write(result.scored, scored)
-        found = _summary(result)
-        accuracy = nf.evaluate(result) if can_be_evaluated(job.data.columns) else None
-        facts = found.to_dict() | ({"evaluation": accuracy._asdict()} if accuracy else {})
+            files.write(result.scored, scored)
+        found = summary_of(result, files)
+        facts: dict[str, Any] = found.to_dict() | {
+            "n_skipped_lines": files.skipped.total(),
+            "skipped_lines": files.skipped,
+        }
+        if can_be_evaluated(files.names):
+            facts["evaluation"] = nf.evaluate(result)._asdict()
         if report:
-            from noisefilter.report import N_SUSPECTS, render
-
-            page = render(found, _suspects(result, N_SUSPECTS), result.label, name=job.name)
-            job.write_page(page, report)
-        if summary in pages:
-            job.write_page(json.dumps(facts, indent=2) + "\n", summary)
+            suspects = result.most_suspect(N_SUSPECTS)
+            page = render(found, files.for_people(suspects), result.label, name=files.name)
+            files.draft(report).write_text(page, encoding="utf-8")
+        if summary and summary != "-":
+            files.draft(summary).write_text(json.dumps(facts, indent=2) + "\n", encoding="utf-8")
     if summary == "-":
         print(json.dumps(facts, indent=2))
         return
     say(str(found))
-    if accuracy:
-        scores = ", ".join(f"{name} {value:.3f}" for name, value in accuracy._asdict().items())
+    if accuracy := facts.get("evaluation"):
+        scores = ", ".join(f"{name} {value:.3f}" for name, value in accuracy.items())
         say(f"Against {TRUE_LABEL}: {scores}.")
     if relabel:
         say(f"Wrote all {found.n_rows:,} rows to {output}, the noisy ones relabelled.")
-    else:
-        say(f"Wrote {found.n_rows - found.n_noisy:,} rows to {output}.")
+    elif output:
+        say(f"Wrote {found.n_clean:,} rows to {output}.")
 
 
 @app.command()
 @with_groups
 def suspects(
-    source: Source,
+    path: Input,
     *,
-    rows: Annotated[int, typer.Option("--rows", "-n", help="How many to show.", min=1)] = 20,
+    rows: Rows = 20,
     reading: InputOptions,
+    columns: ColumnOptions,
     filtering: FilterOptions,
     running: RunOptions,
 ) -> None:
     """Show the rows whose labels are most likely wrong."""
-    noise_filter = filtering.build()
-    with (
-        _job(source, reading.request(**filtering.columns()), running) as job,
-        _run(noise_filter, job) as result,
-    ):
-        say("\n".join([result.summary.headline, *result.summary.notes, ""]))
-        show_suspects(_suspects(result, rows), result.label)
+    from noisefilter.cli.running import filtered, summary_of
+    from noisefilter.io.files import Paths
+
+    with filtered(Paths(input=path), reading, columns, filtering, running) as (files, result):
+        found = summary_of(result, files)
+        say("\n".join([found.headline, *found.notes, ""]))
+        show_suspects(files.for_people(result.most_suspect(rows)), files.columns.label)
 
 
 @app.command("add-noise")
 @with_groups
 def add_noise(
-    source: Source,
+    path: Input,
     *,
     output: Output,
     rate: Annotated[float, typer.Option(help="The share of labels to change.", min=0, max=1)] = 0.2,
     kind: Annotated[
-        NoiseKind, typer.Option(help="To any other class, or from every second class to the next.")
+        NoiseKind,
+        typer.Option(
+            help="To any other class, from every second class to the next, or on hard rows."
+        ),
     ] = NoiseKind.uniform,
     seed: Annotated[int, typer.Option(help="The same seed changes the same rows.", min=0)] = 0,
     overwrite: Overwrite = False,
@@ -162,58 +181,13 @@ def add_noise(
     running: RunOptions,
 ) -> None:
     """Plant wrong labels, keeping the right ones in true_label, to test a filter."""
-    with _job(source, reading.request(), running, [output], [], overwrite) as job:
-        rows = nf.add_noise(job.data, rate=rate, kind=kind.value, label=job.roles.label, seed=seed)
-        job.write(rows, output, relabeled=True)
-    say(f"Wrote {output}, with the original labels in {TRUE_LABEL}.")
+    from noisefilter.cli.running import opened
+    from noisefilter.io.files import Paths
 
-
-@contextmanager
-def _job(
-    source: str,
-    request: ReadOptions,
-    running: RunOptions,
-    tables: Sequence[str] = (),
-    pages: Sequence[str] = (),
-    overwrite: bool = False,
-) -> Iterator["Files"]:
-    from pyarrow import ArrowException
-
-    from noisefilter.io.files import open_files
-
-    try:
-        with (
-            progress(quiet=running.quiet),
-            open_files(
-                source,
-                request,
-                tables=tables,
-                pages=pages,
-                master=running.master,
-                overwrite=overwrite,
-                verbose=running.verbose,
-            ) as job,
-        ):
-            yield job
-    except (MemoryError, OSError, EOFError, zlib.error, ArrowException) as error:
-        if running.verbose:
-            raise
-        if isinstance(error, MemoryError):
-            raise InputError("Out of memory. Run on Spark, with --master 'local[*]'.") from None
-        raise InputError(f"Could not process {source}: {error}") from None
-
-
-def _run(noise_filter: Any, job: "Files") -> Any:
-    roles = job.roles
-    return noise_filter.run(
-        job.data, label=roles.label, features=roles.features, exclude=job.exclude, group=roles.group
-    )
-
-
-def _summary(result: Any) -> Any:
-    left_out = {name: why for name, why in result.summary.left_out.items() if name != RECORD}
-    return replace(result.summary, left_out=left_out)
-
-
-def _suspects(result: Any, n_rows: int) -> Any:
-    return result.most_suspect(n_rows).drop(columns=RECORD, errors="ignore")
+    paths = Paths(input=path, tables=[output], overwrite=overwrite)
+    with opened(paths, reading.read_options(), running) as files:
+        rows = nf.add_noise(
+            files.rows, rate, kind=cast(Any, kind.value), label=files.columns.label, seed=seed
+        )
+        files.write(rows, output, relabeled=True)
+    say("\n".join([*files.notes, f"Wrote {output}, with the original labels in {TRUE_LABEL}."]))

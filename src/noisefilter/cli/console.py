@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,16 +12,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from noisefilter.display import printable
+
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def printable(text: str) -> str:
-    """Control characters from a file must not drive the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
-
-
 def say(text: str, *, stderr: bool = False, style: str = "") -> None:
+    """Print text as it is."""
     Console(stderr=stderr, soft_wrap=True).print(Text(printable(text), style))
 
 

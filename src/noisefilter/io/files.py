@@ -1,114 +1,166 @@
-"""One run of a command: check the paths, read the input, and write the outputs together."""
+"""The files of one run: check the paths, read the input, and write the outputs together."""
 
 from __future__ import annotations
 
 import logging
 import os
-import re
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+
 from noisefilter.errors import InputError
-from noisefilter.io.columns import RECORD, ReadOptions
-from noisefilter.io.formats.text import TextFormat
+from noisefilter.io.columns import RECORD
+from noisefilter.io.folders import data_files
+from noisefilter.io.formats import output_format
+from noisefilter.io.formats.base import RecordFormat, Scan
 from noisefilter.io.local import LocalBackend
-from noisefilter.io.locations import LocalLocation, Location, check_outputs, staged
-from noisefilter.io.writing import Writer, output_format
+from noisefilter.io.locations import LocalLocation, Location, check_outputs, is_uri
+from noisefilter.io.memory import USE_SPARK
+from noisefilter.io.options import ReadOptions
+from noisefilter.io.staging import staged
+from noisefilter.io.writing import Writer
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from noisefilter.io.spark import SparkBackend
 
 log = logging.getLogger("noisefilter")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Paths:
+    """What a run reads and writes."""
+
+    input: str
+    tables: Sequence[str] = ()
+    """Outputs of rows."""
+    small_outputs: Sequence[str] = ()
+    """Such as the report. Like `small_inputs`, they are always on this machine."""
+    small_inputs: Sequence[str] = ()
+    overwrite: bool = False
+
+
 class Files:
+    """An input that has been read, and the drafts of its outputs."""
+
     def __init__(
         self,
-        files: LocalBackend | SparkBackend,
-        form: TextFormat | None,
-        request: ReadOptions,
-        targets: dict[str, TextFormat | None],
+        backend: LocalBackend | SparkBackend,
+        paths: Paths,
+        options: ReadOptions,
         drafts: dict[str, Location],
     ) -> None:
-        self._files, self._drafts = files, drafts
-        self.name = files.source.name
+        self._backend, self._drafts, self.name = backend, drafts, backend.source.name
+        form = backend.detect(options)
+        targets = {table: output_format(table, paths.input, form) for table in paths.tables}
         log.info("reading %s", self.name)
-        self.data: Any
-        self.data, self.roles, self._reader = files.read(form, request)
+        self.rows: Any
+        self.rows, self.columns, self._reader = backend.read(form, options)
         own = self._reader.format if self._reader else None
         self._targets = {path: own if to is form else to for path, to in targets.items()}
-        self.exclude = self.roles.exclude + ([RECORD] if self._reader else [])
-        if form and form.title:
-            log.info("skipped above the table: %r", form.title[:60])
+        self.skipped = +backend.skipped
+        """How many lines were no part of any row, by what they were."""
+        self.notes = list(own.notes if own else ())
+        if self.skipped:
+            counts = ", ".join(
+                f"{count:,} {reason}" for reason, count in self.skipped.most_common()
+            )
+            self.notes.append(f"Lines skipped in {self.name}: {counts}.")
+        self._check_writable(own)
+        self.names: list[str] = self.rows.schema.names
+        if isinstance(self.rows, pa.Table):
+            import pandas as pd
 
-    def check_writable(self) -> None:
+            self.rows = self.rows.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+
+    def _check_writable(self, own: RecordFormat | None) -> None:
         """Refuse, before any training, rows that an output's format cannot hold."""
         for path, target in self._targets.items():
-            if target is not None and (self._reader is None or target != self._reader.format):
-                sample = self._files.sample(self.data)
-                writer = self._writer(path, sample, lambda name: [], relabeled=False)
-                assert writer.target is not None
-                writer.target.render(writer.table(sample[:1]))
+            if target is not None and target is not own:
+                sample = self._backend.sample(self.rows)
+                list(self._writer(path, sample, lambda look: []).records(sample[:1]))
 
-    def _writer(self, path: str, sample: Any, distinct: Any, *, relabeled: bool) -> Writer:
+    def _writer(self, path: str, sample: Any, scan: Scan, *, relabeled: bool = False) -> Writer:
+        reader, target, label = self._reader, self._targets[path], self.columns.label
         return Writer.of(
-            sample,
-            distinct,
-            reader=self._reader,
-            target=self._targets[path],
-            label=self.roles.label,
-            relabeled=relabeled,
+            sample, scan, reader=reader, target=target, label=label, relabeled=relabeled
         )
 
     def write(self, rows: Any, path: str, *, relabeled: bool = False) -> None:
+        """Write some of the input's rows, perhaps with other labels or more columns."""
         log.info("writing %s", path)
-        distinct = partial(self._files.distinct, rows)
-        writer = self._writer(path, self._files.sample(rows), distinct, relabeled=relabeled)
-        self._files.write(rows, writer, self._drafts[path], path)
+        if hasattr(rows, "iloc"):
+            rows = pa.Table.from_pandas(rows, preserve_index=False)
+        scan = partial(self._backend.scan, rows)
+        writer = self._writer(path, self._backend.sample(rows), scan, relabeled=relabeled)
+        self._backend.write(rows, writer, self._drafts[path], path)
 
-    def write_page(self, text: str, path: str) -> None:
-        Path(str(self._drafts[path])).write_text(text, encoding="utf-8")
+    def for_people(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Some rows without RECORD and, in memory, under their numbers from 1."""
+        rows = rows.drop(columns=RECORD, errors="ignore")
+        is_numbered = isinstance(self._backend, LocalBackend)
+        return rows.set_axis(rows.index + 1).rename_axis("row") if is_numbered else rows
+
+    def draft(self, path: str) -> Path:
+        """Where to write one of the small outputs."""
+        return Path(str(self._drafts[path]))
 
 
 @contextmanager
 def open_files(
-    path: str,
-    request: ReadOptions,
+    paths: Paths,
+    options: ReadOptions,
     *,
-    tables: Sequence[str] = (),
-    pages: Sequence[str] = (),
-    master: str | None,
-    overwrite: bool = False,
-    verbose: bool,
+    master: str | None = None,
+    n_threads: int | None = None,
+    verbose: bool = False,
 ) -> Iterator[Files]:
-    """`tables` are outputs of rows. `pages` are small outputs, always on this machine."""
-    if any(map(_is_uri, pages)):
-        raise InputError("The report and the summary are written on this machine; give a path.")
-    with ExitStack() as stack:
-        files: LocalBackend | SparkBackend = LocalBackend(path)
+    """Read the input, in memory or on Spark. The outputs appear when the block ends well."""
+    small = [*paths.small_inputs, *paths.small_outputs]
+    if uri := next(filter(is_uri, small), None):
+        raise InputError(f"Only tables of rows can be URIs. Give {uri} as a path on this machine.")
+    with short_errors(paths.input, verbose=verbose), ExitStack() as stack:
+        backend: LocalBackend | SparkBackend = LocalBackend(paths.input, stack, n_threads)
         submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-        if master or submitted or Path(path).is_dir() or any(map(_is_uri, [path, *tables])):
-            from noisefilter.io import spark, spark_session
+        if (
+            master
+            or submitted
+            or backend.source.is_dir()
+            or any(map(is_uri, [paths.input, *paths.tables]))
+        ):
+            data_files(backend.source)  # a table with a log is refused without waiting for Spark
+            from noisefilter.io.spark import SparkBackend
+            from noisefilter.io.spark_session import spark_session
 
             log.info("starting Spark")
-            running = spark_session.spark_session(master, submitted=submitted, verbose=verbose)
-            files = spark.SparkBackend(stack.enter_context(running), path)
-        if not files.source.exists():
-            raise InputError(f"There is no file or folder {path}.")
-        outputs = [*map(files.location, tables), *(LocalLocation(Path(page)) for page in pages)]
-        check_outputs(files.source, outputs, overwrite=overwrite)
-        form = files.detect(request)
-        targets = {table: output_format(table, path, form) for table in tables}
-        drafts = stack.enter_context(staged(outputs))
-        job = Files(
-            files, form, request, targets, dict(zip([*tables, *pages], drafts, strict=True))
-        )
-        job.check_writable()
-        yield job
+            session = spark_session(master, submitted=submitted, verbose=verbose)
+            backend = SparkBackend(stack.enter_context(session), paths.input)
+        if not backend.source.exists():
+            raise InputError(f"There is no file or folder {paths.input}.")
+        inputs = [backend.source, *(LocalLocation(Path(path)) for path in paths.small_inputs)]
+        outputs = [*map(backend.locate, paths.tables)]
+        outputs += [LocalLocation(Path(path)) for path in paths.small_outputs]
+        check_outputs(inputs, outputs, overwrite=paths.overwrite)
+        drafts = stack.enter_context(staged(outputs, overwrite=paths.overwrite))
+        names = [*paths.tables, *paths.small_outputs]
+        yield Files(backend, paths, options, dict(zip(names, drafts, strict=True)))
 
 
-def _is_uri(path: str) -> bool:
-    return bool(re.match(r"[a-z][a-z0-9+.-]+:/", path))
+@contextmanager
+def short_errors(path: str, *, verbose: bool = False) -> Iterator[None]:
+    """Turn what a damaged file or a full disk raises into an InputError, unless `verbose`."""
+    try:
+        yield
+    except (MemoryError, OSError, EOFError, UnicodeError, zlib.error, pa.ArrowException) as error:
+        if verbose:
+            raise
+        if isinstance(error, MemoryError):
+            raise InputError(f"Out of memory. {USE_SPARK}") from None
+        raise InputError(f"Could not process {path}: {error}") from None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,12 +13,15 @@ from noisefilter.errors import InputError
 
 @dataclass(frozen=True)
 class HadoopLocation:
+    """A `Location` behind the driver's JVM."""
+
     jvm: Any
     conf: Any
     path: Any
 
     @classmethod
     def of(cls, spark: SparkSession, path: str) -> HadoopLocation:
+        """A path without a scheme is on Hadoop's default file system."""
         jvm: Any = spark._jvm
         location = cls(jvm, spark._jsc.hadoopConfiguration(), jvm.org.apache.hadoop.fs.Path(path))
         if not location.path.toUri().getScheme() and location._files.getUri().getScheme() == "file":
@@ -42,6 +44,7 @@ class HadoopLocation:
         return self.path.getName()
 
     def local_path(self) -> Path | None:
+        """The same location without Hadoop, if it is on this machine."""
         uri = self.path.toUri()
         return Path(uri.getPath()) if uri.getScheme() == "file" else None
 
@@ -57,8 +60,12 @@ class HadoopLocation:
     def children(self) -> list[HadoopLocation]:
         return [self._at(status.getPath()) for status in self._files.listStatus(self.path)]
 
-    def sibling(self, name: str) -> HadoopLocation:
-        return self._at(self.path.getParent()).child(name)
+    def size(self) -> int:
+        return self._files.getFileStatus(self.path).getLen()
+
+    def parent(self) -> HadoopLocation | None:
+        parent = self.path.getParent()
+        return None if parent is None else self._at(parent)
 
     def make_folder(self) -> None:
         self._files.mkdirs(self.path)
@@ -70,17 +77,11 @@ class HadoopLocation:
         if not self._files.rename(self.path, other.path):
             raise InputError(f"The file system refused to move {self} to {other}.")
 
+    def back_up_to(self, other: HadoopLocation) -> None:
+        self.move_to(other)
+
     def remove(self) -> None:
         self._files.delete(self.path, True)
-
-    def parts(self) -> Iterator[HadoopLocation]:
-        """This file, or the data files under this folder in the order of their names."""
-        if not self.is_dir():
-            yield self
-            return
-        for child in sorted(self.children(), key=str):
-            if not child.name.startswith(("_", ".")):
-                yield from child.parts()
 
     def head(self, n_bytes: int) -> bytes:
         apache = self.jvm.org.apache

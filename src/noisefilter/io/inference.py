@@ -1,211 +1,223 @@
-"""Tell from its cells what a column of text holds, and convert it.
+"""Tell from its cells what a column of strings holds, and convert it.
 
-CellProfile adds up over chunks, so a file gets the same types however it is split.
+Profiles add up over chunks, so a file gets the same types however it is split.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from noisefilter.display import listed, shorten
 from noisefilter.errors import InputError
-from noisefilter.io.columns import ReadOptions, plain
+from noisefilter.io.arrays import whole, without
+from noisefilter.io.cell_types import (
+    CURRENCY,
+    DAY_FIRST,
+    FEATURE_TYPES,
+    LABEL_TYPES,
+    MONTH_FIRST,
+    NO_CATEGORY,
+    NO_CLASS,
+    NO_NUMBER,
+    NUMBER_TYPES,
+    PARSERS,
+    fits,
+    split_units,
+)
+from noisefilter.io.columns import plain
+from noisefilter.io.options import ReadOptions
 
-NO_TEXT = ("", "?", "<null>")
-NO_CLASS = (*NO_TEXT, "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", r"\N")
-_SPREADSHEET_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
-NO_NUMBER = (*NO_CLASS, *_SPREADSHEET_ERRORS, "None", "none", "na", "<NA>", "NaT", "-", ".")
 MOST_CATEGORIES = 1_000
-
-_GAP = "[ '\u00a0\u202f]"
-_DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y")
-_MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")
-_MONTH_NAMED = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y")
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_LONGEST_CATEGORY = 100
+_FEW = 10
+_LIKE_A_NUMBER = rf"^[-+]?{CURRENCY}? ?[.,]?\d[\d.,]*([eE][-+]?\d+)? ?{CURRENCY}?$"
+_LIKE_A_PHRASE = r"\S\s+\S+\s+\S|[^\x00-\x7f]{8}"  # three words, or a script without spaces
 
 
-def _require(condition: pa.Array) -> None:
-    if not pc.all(condition, min_count=0).as_py():
-        raise ValueError
+@dataclass(frozen=True)
+class Conversion:
+    """How one column is read."""
 
+    cell_type: str
+    """One of `PARSERS`; or "category", which is trimmed; or "text", which is left as it is."""
+    has_unit: bool = False
+    respellings: dict[str, str] = field(default_factory=dict)
+    """The usual spelling of categories that differ from it only in case or encoding."""
 
-def _integer(cells: pa.Array) -> pa.Array:
-    values = cells.cast(pa.int64())
-    _require(pc.or_(pc.invert(pc.starts_with(cells, "0")), pc.equal(cells, "0")))
-    return values
-
-
-def _number(cells: pa.Array) -> pa.Array:
-    values = cells.cast(pa.float64())
-    # Codes such as 000123, phone numbers and very long ids would not survive as floats.
-    round_ones = cells.filter(pc.equal(values, pc.floor(values)))
-    _require(pc.invert(pc.match_substring_regex(round_ones, r"^(0\d+|\+\d{8,}|\d{19,})$")))
-    return values
-
-
-def _grouped(cells: pa.Array, point: str, thousands: str) -> pa.Array:
-    gap, mark = f"(?:{re.escape(thousands)}|{_GAP})", re.escape(point)
-    digits = rf"([1-9]\d{{0,2}}({gap}\d{{3}})+|\d*)({mark}\d*)?(e[-+]?\d+)?"
-    _require(pc.match_substring_regex(cells, f"(?i)^[-+]?({digits}|nan|inf|infinity)$"))
-    return _number(pc.replace_substring(pc.replace_substring_regex(cells, gap, ""), point, "."))
-
-
-def _boolean(cells: pa.Array) -> pa.Array:
-    lower = pc.ascii_lower(cells)
-    _require(pc.or_(pc.equal(lower, "true"), pc.equal(lower, "false")))
-    return pc.equal(lower, "true")
-
-
-def _time(cells: pa.Array, spelling: str) -> pa.Array:
-    _require(pc.match_substring_regex(cells, r"\d[-/., ]+\w+[-/., ]+\d|^\w+ \d+, \d"))
-    times = pa.array(pd.to_datetime(cells.to_pandas(), format=spelling))
-    return times.cast(pa.timestamp("us") if ":" in spelling else pa.date32())
-
-
-def _cast(cells: pa.Array, to: pa.DataType) -> pa.Array:
-    return cells.cast(to)
-
-
-# In order of preference. Each raises a ValueError unless it can read every cell.
-_READERS: dict[str, Callable[[pa.Array], pa.Array]] = {
-    "integer": _integer,
-    "whole": lambda cells: _number(cells).cast(pa.int64()),
-    "number": _number,
-    "point": partial(_grouped, point=".", thousands=","),
-    "comma": partial(_grouped, point=",", thousands="."),
-    "boolean": _boolean,
-    "date": partial(_cast, to=pa.date32()),
-    "time": partial(_cast, to=pa.timestamp("us")),
-    "zoned time": partial(_cast, to=pa.timestamp("us", "UTC")),
-    **{
-        day + time: partial(_time, spelling=day + time)
-        for day in (*_DAY_FIRST, *_MONTH_FIRST, *_MONTH_NAMED, "%Y/%m/%d", "%d.%m.%Y")
-        for time in _TIMES
-    },
-}
-_NUMERIC = ("integer", "number", "point", "comma")
-_LABEL_KINDS = ("integer", "whole", "boolean")
-_FEATURE_KINDS = tuple(kind for kind in _READERS if kind != "whole")
+    def __call__(self, cells: pa.Array, missing: Sequence[str]) -> pa.Array:
+        """The typed column. `missing` holds more spellings of a missing value."""
+        if self.cell_type == "text":
+            return without(cells, missing) if missing else cells
+        if self.cell_type == "category":
+            cells = _tidy(cells, [*NO_CATEGORY, *missing])
+            if usual := self.respellings:
+                respelled = pa.array(usual.values()).take(pc.index_in(cells, pa.array(usual)))
+                return pc.coalesce(respelled, cells)
+            return cells
+        if self.cell_type in ("integer", "number") and not missing:
+            with suppress(ValueError):  # padded or missing cells
+                number = pa.int64() if self.cell_type == "integer" else pa.float64()
+                cells[:16].cast(number)
+                return cells.cast(number)
+        cells = _tidy(cells, [*NO_NUMBER, *missing])
+        return PARSERS[self.cell_type](split_units(cells)[0] if self.has_unit else cells)
 
 
 @dataclass(frozen=True)
 class CellProfile:
-    kinds: frozenset[str]  # those that read every cell
-    n_cells: int  # missing ones aside
-    n_words: int  # cells that look like no number
-    word: str | None
-    numbers: frozenset[str]  # a few of the others
-    categories: frozenset[str] = frozenset()  # the distinct words, complete up to MOST_CATEGORIES
+    """What some cells of a column show of its type."""
+
+    cell_types: frozenset[str]
+    """Those that read every cell, once any unit is taken off."""
+    n_cells: int
+    """Missing ones aside."""
+    numbers: frozenset[str]
+    """A few of the cells that look like numbers."""
+    units: frozenset[str] = frozenset()
+    """The empty string stands for numbers without one."""
+    n_words: int = 0
+    """Cells that look like no number."""
+    n_phrases: int = 0
+    word: str | None = None
+    categories: frozenset[str] = frozenset()
+    """The distinct short words, complete up to MOST_CATEGORIES."""
 
     def __add__(self, other: CellProfile) -> CellProfile:
         return CellProfile(
-            self.kinds & other.kinds,
+            self.cell_types & other.cell_types,
             self.n_cells + other.n_cells,
+            _first(self.numbers | other.numbers, _FEW),
+            _first(self.units | other.units, _FEW),
             self.n_words + other.n_words,
+            self.n_phrases + other.n_phrases,
             self.word or other.word,
-            frozenset(sorted(self.numbers | other.numbers)[:11]),
-            frozenset(sorted(self.categories | other.categories)[: MOST_CATEGORIES + 1]),
+            _first(self.categories | other.categories, MOST_CATEGORIES),
         )
 
 
-def examine(cells: pa.Array, missing: Sequence[str], *, is_label: bool) -> CellProfile:
-    candidates = _LABEL_KINDS if is_label else _FEATURE_KINDS
-    if not (missing or is_label) and _fits("integer", cells):
-        return CellProfile(frozenset(_NUMERIC), len(cells), 0, None, _some(cells))
-    if not (missing or is_label) and _fits("number", cells):
-        kinds = {"number", "point"} | ({"comma"} if _fits("comma", cells) else set())
-        return CellProfile(frozenset(kinds), len(cells), 0, None, _some(cells))
+def profile(cells: pa.Array, missing: Sequence[str], *, is_label: bool) -> CellProfile:
+    """Look at some cells. Labels are numbers only if they are whole."""
+    cells = whole(cells).drop_null()
+    if len(cells) and not (missing or is_label):
+        if fits("integer", cells):
+            return _typed(NUMBER_TYPES, cells)
+        if fits("number", cells) and not pc.any(pc.is_in(cells, pa.array(NO_NUMBER))).as_py():
+            return _typed(["number", "point", *["comma"] * fits("comma", cells)], cells)
     cells = _tidy(cells, [*(NO_CLASS if is_label else NO_NUMBER), *missing]).drop_null()
+    candidates = LABEL_TYPES if is_label else FEATURE_TYPES
     if len(cells) and not re.search(r"\d", cells[0].as_py()):
-        candidates = tuple(kind for kind in candidates if kind in ("number", "boolean"))
-    kinds = {kind for kind in candidates if _fits(kind, cells)}
-    if kinds:
-        return CellProfile(frozenset(kinds), len(cells), 0, None, _some(cells))
-    numeric = pc.match_substring_regex(cells, r"^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$")
-    words = cells.filter(pc.invert(numeric))
-    word = words[0].as_py() if len(words) else None
-    categories = frozenset(pc.unique(words)[: MOST_CATEGORIES + 1].to_pylist())
-    numbers = _some(cells.filter(numeric))
-    return CellProfile(frozenset(), len(cells), len(words), word, numbers, categories)
+        candidates = tuple(name for name in candidates if name in (*NUMBER_TYPES, "boolean"))
+    if cell_types := [name for name in candidates if fits(name, cells)]:
+        return _typed(cell_types, cells)
+    is_numeric = pc.match_substring_regex(cells, _LIKE_A_NUMBER)
+    words = cells.filter(pc.invert(is_numeric))
+    short = words.filter(pc.less_equal(pc.binary_length(words), _LONGEST_CATEGORY))
+    found = CellProfile(
+        frozenset(),
+        len(cells),
+        _some(cells.filter(is_numeric)),
+        n_words=len(words),
+        n_phrases=pc.match_substring_regex(words, _LIKE_A_PHRASE).true_count,
+        word=shorten(words[0].as_py()) if len(words) else None,
+        categories=frozenset(pc.unique(short)[: MOST_CATEGORIES + 1].to_pylist()),
+    )
+    if is_label or split_units(cells[:16])[0].null_count:
+        return found
+    numbers, units = split_units(cells)
+    cell_types = [name for name in NUMBER_TYPES if not numbers.null_count and fits(name, numbers)]
+    return replace(found, cell_types=frozenset(cell_types), units=_some(pc.unique(units)))
+
+
+def _typed(cell_types: Sequence[str], cells: pa.Array) -> CellProfile:
+    units = frozenset([""] if len(cells) else [])
+    return CellProfile(frozenset(cell_types), len(cells), _some(cells), units)
 
 
 def _some(cells: pa.Array) -> frozenset[str]:
-    return frozenset(pc.unique(cells[:1000]).drop_null()[:11].to_pylist())
+    return frozenset(pc.unique(cells[:1000]).drop_null()[: _FEW + 1].to_pylist())
 
 
-def _fits(kind: str, cells: pa.Array) -> bool:
-    try:
-        _READERS[kind](cells[:16])  # Arrow is slow to fail on a long column
-        _READERS[kind](cells)
-    except ValueError:
-        return False
-    return True
+def _first(values: frozenset[str], most: int) -> frozenset[str]:
+    """One more than `most` stay, to show that there are more."""
+    return values if len(values) <= most else frozenset(sorted(values)[: most + 1])
 
 
 def _tidy(cells: pa.Array, missing: Sequence[str]) -> pa.Array:
-    cells = pc.utf8_trim_whitespace(cells)
-    return pc.if_else(pc.is_in(cells, pa.array(missing)), None, cells)
+    return without(pc.utf8_trim_whitespace(whole(cells)), missing)
 
 
-def convert(cells: pa.Array, kind: str, missing: Sequence[str]) -> pa.Array:
-    if kind == "text":
-        return _tidy(cells, [*NO_TEXT, *missing])
-    if kind in ("integer", "number") and not missing:
-        try:
-            plain = pa.int64() if kind == "integer" else pa.float64()
-            cells[:16].cast(plain)
-            return cells.cast(plain)
-        except ValueError:
-            pass  # padded or missing cells
-    return _READERS[kind](_tidy(cells, [*NO_NUMBER, *missing]))
-
-
-def respellings(seen: CellProfile) -> dict[str, str]:
-    """One spelling for categories that differ only in case or encoding, as ROME and Rome do."""
-    if len(seen.categories) > MOST_CATEGORIES:
-        return {}
-    usual = {plain(category): category for category in sorted(seen.categories)}
-    variants = seen.categories - set(usual.values())
-    return {variant: usual[plain(variant)] for variant in variants}
-
-
-def decimal_mark(columns: Sequence[CellProfile], request: ReadOptions) -> str | None:
-    """'point' or 'comma', where the user or the columns that allow only one of them agree."""
-    if request.decimal:
-        return request.decimal
-    marks = {column.kinds & {"point", "comma"} for column in columns}
+def decimal_mark(columns: Sequence[CellProfile]) -> str | None:
+    """'point' or 'comma', where the columns that allow only one of them agree."""
+    marks = {column.cell_types & {"point", "comma"} for column in columns}
     sure = [mark for found in marks if len(found) == 1 for mark in found]
     return sure[0] if len(sure) == 1 else None
 
 
-def decide(name: str, seen: CellProfile, mark: str | None, request: ReadOptions) -> str:
-    """The kind of a column. Raises an InputError where its cells can be read in two ways."""
-    kinds = [kind for kind in _READERS if kind in seen.kinds]
-    if not kinds and 0 < seen.n_words <= seen.n_cells / 10 and len(seen.numbers) > 10:
+def decide(name: str, seen: CellProfile, options: ReadOptions) -> Conversion:
+    """How to read a column. Raises an InputError where its cells can be read in two ways."""
+    cell_types = [cell_type for cell_type in PARSERS if cell_type in seen.cell_types]
+    units = sorted(seen.units - {""})
+    has_few_words = 0 < seen.n_words <= seen.n_cells / 10 and len(seen.numbers) > _FEW
+    # Beside a bare 500, 5k has a factor and not a unit.
+    is_unit_optional = all(not unit.isalpha() or unit.isupper() for unit in units)
+    if len(units) > 1 or ("" in seen.units and not (is_unit_optional and len(units) <= 1)):
+        if cell_types and not has_few_words:
+            _refuse_mixed_units(name, seen, units)
+        cell_types = []
+    if has_few_words and not cell_types:
         raise InputError(
             f"The column {name!r} holds numbers, but also {seen.word!r}.\nCorrect that cell, "
             "declare it with --missing, or pass the column to --categorical or --exclude."
         )
-    if not kinds or not seen.n_cells:
-        return "text"
-    if "integer" not in kinds and "point" in kinds and "comma" in kinds:
-        if mark is None and "number" not in kinds:
+    if not (cell_types and seen.n_cells):
+        return as_strings(seen)
+    return Conversion(_one_of(cell_types, name, seen, options), has_unit=bool(units))
+
+
+def _refuse_mixed_units(name: str, seen: CellProfile, units: list[str]) -> None:
+    """A few sizes such as 8 GB and 1 TB are categories, and 12A and 14C are codes."""
+    has_many_values = len(seen.numbers) > _FEW or len(seen.categories) > 10 * _FEW
+    are_codes = len(units) > 5 or all(unit.isupper() and len(unit) == 1 for unit in units)
+    if has_many_values and not are_codes:
+        raise InputError(
+            f"The numbers in the column {name!r} have different units ("
+            f"{listed([unit or 'none' for unit in sorted(seen.units)])}).\nConvert them to one, "
+            "or pass the column to --categorical or --exclude."
+        )
+
+
+def _one_of(cell_types: list[str], name: str, seen: CellProfile, options: ReadOptions) -> str:
+    example = max(sorted(seen.numbers) or [seen.word or ""], key=len)
+    if "integer" not in cell_types and {"point", "comma"} <= set(cell_types):
+        if options.decimal is None and "number" not in cell_types:
             raise InputError(
-                f"In the column {name!r}, numbers such as {max(seen.numbers, key=len)!r} may have "
-                "decimals or thousands. Pass --decimal comma or --decimal point."
+                f"In the column {name!r}, numbers such as {example!r} may have decimals or "
+                "thousands. Pass --decimal comma or --decimal point."
             )
-        return "comma" if mark == "comma" else kinds[0]
-    if kinds[0].startswith(_DAY_FIRST) and kinds[-1].startswith(_MONTH_FIRST):
-        if request.day_first is None:
+        return "comma" if options.decimal == "comma" else cell_types[0]
+    if cell_types[0].startswith(DAY_FIRST) and cell_types[-1].startswith(MONTH_FIRST):
+        if options.day_first is None:
             raise InputError(
-                f"In the column {name!r}, dates such as {min(seen.numbers)!r} may start with the "
-                "day or the month. Pass --day-first or --month-first."
+                f"In the column {name!r}, dates such as {example!r} may start with the day or "
+                "the month. Pass --day-first or --month-first."
             )
-        return kinds[0] if request.day_first else kinds[-1]
-    return kinds[0]
+        return cell_types[0] if options.day_first else cell_types[-1]
+    return cell_types[0]
+
+
+def as_strings(seen: CellProfile) -> Conversion:
+    """Phrases are left as they are, unless they are the few names of some categories."""
+    are_few = 0 < len(seen.categories) <= min(5 * _FEW, seen.n_cells / 10)
+    if 4 * seen.n_phrases > seen.n_cells and not are_few:
+        return Conversion("text")
+    if len(seen.categories) > MOST_CATEGORIES:
+        return Conversion("category")
+    usual = {plain(category): category for category in sorted(seen.categories)}
+    variants = seen.categories - set(usual.values())
+    return Conversion("category", respellings={v: usual[plain(v)] for v in variants})

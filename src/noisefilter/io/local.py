@@ -2,105 +2,126 @@
 
 from __future__ import annotations
 
-import gzip
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-import pandas as pd
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from noisefilter.errors import InputError
-from noisefilter.io.columns import NamedColumns, ReadOptions
-from noisefilter.io.formats import HEAD_BYTES, detect
-from noisefilter.io.formats.text import NO_ROWS, NOT_UTF8, TextFormat, as_bytes, in_chunks
+from noisefilter.io import memory
+from noisefilter.io.arrays import NO_RECORDS, whole, with_column
+from noisefilter.io.columns import RECORD, NamedColumns
+from noisefilter.io.formats import HEAD_BYTES, detect, parquet
+from noisefilter.io.formats.base import NO_ROWS, RecordFormat, in_chunks, is_gzipped, open_file
+from noisefilter.io.formats.xlsx import Xlsx, is_workbook
 from noisefilter.io.locations import LocalLocation, Location
-from noisefilter.io.reading import Reader, survey
-from noisefilter.io.writing import Writer, is_gzipped
+from noisefilter.io.options import ReadOptions
+from noisefilter.io.reading import Reader, infer_reader
+from noisefilter.io.spool import Spool
+from noisefilter.io.writing import Writer
+
+_MOST_THREADS = 8  # each holds a chunk's cells
 
 
 class LocalBackend:
-    def __init__(self, path: str) -> None:
-        self.source = self.location(path)
+    """Rows are an Arrow table, in which RECORD numbers the records of a `Spool`."""
+
+    def __init__(self, path: str, stack: ExitStack, n_threads: int | None = None) -> None:
+        self.source = self.locate(path)
+        self.skipped = Counter[str]()
+        self._stack, self._n_threads = stack, min(n_threads or pa.cpu_count(), _MOST_THREADS)
+        self._spool: Spool | None = None
         self._schema = pa.schema([])
 
-    def location(self, path: str) -> LocalLocation:
+    def locate(self, path: str) -> LocalLocation:
+        """A path on this machine."""
         return LocalLocation(Path(path))
 
-    def _open(self, mode: str, **settings: Any) -> IO:
-        opener: Any = gzip.open if is_gzipped(self.source.name) else open
-        return opener(self.source.path, mode, **settings)
-
-    def detect(self, request: ReadOptions) -> TextFormat | None:
-        with self._open("rb") as stream:
-            return detect(stream.read(HEAD_BYTES), request)
+    def detect(self, options: ReadOptions) -> RecordFormat | None:
+        """The input's format, or None for Parquet."""
+        if not self.source.path.is_file():
+            raise InputError(f"{self.source} is a pipe or a device. Save its rows to a file first.")
+        with open_file(self.source.path, "rb") as stream:
+            head = stream.read(HEAD_BYTES)
+        return Xlsx.of(self.source.path, options) if is_workbook(head) else detect(head, options)
 
     def read(
-        self, form: TextFormat | None, request: ReadOptions
-    ) -> tuple[pd.DataFrame, NamedColumns, Reader | None]:
+        self, form: RecordFormat | None, options: ReadOptions
+    ) -> tuple[pa.Table, NamedColumns, Reader | None]:
+        """All rows, the columns that the options name, and the reader unless it is Parquet."""
+        path = self.source.path
         if form is None:
-            with pq.ParquetFile(self.source.path) as file:
-                roles, reader = NamedColumns.of(request, file.schema_arrow.names), None
-                table = file.read()
-        else:
-            table, reader = self._read_text(form, request)
-            roles = reader.roles
-        self._schema = table.schema
-        frame = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-        frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")
-        return frame, roles, reader
-
-    def _read_text(self, form: TextFormat, request: ReadOptions) -> tuple[pa.Table, Reader]:
-        try:
-            with self._open("rt", encoding="utf-8-sig", newline="") as lines:
-                chunks = list(in_chunks(form.records(lines)))
-        except UnicodeDecodeError:
-            raise InputError(NOT_UTF8) from None
-        if not chunks:
+            memory.check_fits(path.name, parquet.size_in_memory(path))
+            table = parquet.read(path)
+            self._schema = table.schema
+            return table, NamedColumns.of(options, table.column_names), None
+        memory.check_fits(path.name, path.stat().st_size)
+        self._spool = spool = Spool(self._chunks(form), self._stack)
+        if not len(spool):
             raise InputError(NO_ROWS)
-        form = form.settled(lambda look: in_threads(look, chunks))
-        cells = pa.concat_tables(in_threads(form.cells, chunks))
-        reader = survey(form, request, lambda look: [look(cells)], in_threads)
-        records = pa.chunked_array(chunks).cast(pa.large_string())  # together they may pass 2 GB
-        return reader.typed(cells, records, in_threads), reader
+        reader = infer_reader(form, options, self._scan_records)
+        return self._parse(reader, spool), reader.columns, reader
 
-    def sample(self, rows: pd.DataFrame) -> pa.Table:
-        return self._to_arrow(rows.head(100))
+    def _chunks(self, form: RecordFormat) -> Iterator[pa.Array]:
+        unpacked = 0
+        for records in in_chunks(form.load(self.source.path, self.skipped)):
+            memory.check_fits(self.source.name, unpacked := unpacked + records.nbytes)
+            yield records
 
-    def distinct(self, rows: pd.DataFrame, name: str) -> list:
-        return pc.unique(pa.array(rows[name])).to_pylist()
+    def _scan_records(self, look: Callable[[pa.Array], Any]) -> list:
+        spool = self._spool
+        assert spool is not None
+        with ThreadPoolExecutor(self._n_threads) as pool:
+            return list(pool.map(lambda at: look(spool[at]), range(len(spool))))
 
-    def write(self, rows: pd.DataFrame, writer: Writer, draft: Location, name: str) -> None:
-        table = self._to_arrow(rows)
+    def _parse(self, reader: Reader, spool: Spool) -> pa.Table:
+        self._schema = schema = reader.parse(NO_RECORDS).drop_columns(RECORD).schema
+        # One chunk has little to gain, and labels and keys are shown to people as they are.
+        narrow = reader.columns.features_in(schema) if len(spool) > 1 else set()
+        narrow -= set(reader.columns.text)
+
+        def parse(records: pa.Array) -> list[pa.Array]:
+            rows = reader.parse(records)
+            columns = ((name, whole(rows[name])) for name in schema.names)
+            return [memory.narrowed(cells) if name in narrow else cells for name, cells in columns]
+
+        pieces = zip(*self._scan_records(parse), strict=True)
+        columns = list(map(memory.joined, pieces, schema.types))
+        numbers = pa.array(np.arange(spool.starts[-1], dtype=np.min_scalar_type(-spool.starts[-1])))
+        pa.default_memory_pool().release_unused()
+        return pa.table([*columns, numbers], [*schema.names, RECORD])
+
+    def sample(self, rows: pa.Table) -> pa.Table:
+        """The first rows, as a `Writer` takes them."""
+        return next(self._pieces(rows[:100]))
+
+    def scan(self, rows: pa.Table, look: Callable[[pa.Table], Any]) -> list:
+        """Apply `look` to every chunk of rows, as a `Writer` takes them."""
+        return list(map(look, self._pieces(rows)))
+
+    def write(self, rows: pa.Table, writer: Writer, draft: Location, name: str) -> None:
+        """Write the output `name` to its draft."""
+        path, pieces = Path(str(draft)), self._pieces(rows)
         if writer.target is None:
-            pq.write_table(writer.table(table), str(draft), use_dictionary=_not_floats(table))
+            parquet.write(map(writer.table, pieces), path)
+        else:
+            records = chain.from_iterable(map(writer.records, pieces))
+            writer.target.save(records, path, compressed=is_gzipped(name))
+
+    def _pieces(self, rows: pa.Table) -> Iterator[pa.Table]:
+        """At least one table, with the text of the records in place of their numbers."""
+        if self._spool is None:
+            yield parquet.with_metadata_of(self._schema, rows)
             return
-        newline = writer.target.newline
-        with pa.output_stream(str(draft), "gzip" if is_gzipped(name) else None) as stream:
-            if writer.target.header:
-                stream.write((writer.target.header + newline).encode())
-            for records in writer.records(table):
-                stream.write(as_bytes(records, newline))
-
-    def _to_arrow(self, rows: pd.DataFrame) -> pa.Table:
-        """With the input's own types and metadata, which tell Spark and pandas how to read it."""
-        table = pa.Table.from_pandas(rows, preserve_index=False)
-        known = {field.name: field for field in self._schema}
-        fields = [known.get(field.name, field) for field in table.schema]
-        metadata = dict(self._schema.metadata or {})
-        if len(fields) > len(known):  # Spark would not see a column that its schema lacks
-            metadata.pop(b"org.apache.spark.sql.parquet.row.metadata", None)
-        return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, metadata))
-
-
-def _not_floats(table: pa.Table) -> list[str]:
-    """Floats seldom repeat, and trying a dictionary on them doubles the time of a write."""
-    return [field.name for field in table.schema if not pa.types.is_floating(field.type)]
-
-
-def in_threads(work: Callable, items: Iterable) -> list:
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return list(pool.map(work, items))
+        numbers = rows[RECORD].to_numpy()
+        ends = np.searchsorted(numbers, self._spool.starts)
+        for at in np.flatnonzero(np.diff(ends)).tolist() or [0]:
+            start, end = ends[at : at + 2]
+            records = self._spool[at].take(numbers[start:end] - self._spool.starts[at])
+            yield with_column(rows[start:end], RECORD, records)

@@ -1,37 +1,49 @@
-"""Outputs appear whole or not at all, and replace nothing by accident."""
+"""Files and folders, wherever they are, and the outputs that must not be written."""
 
 from __future__ import annotations
 
+import os
+import re
 import shutil
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Self
 
 from noisefilter.errors import InputError
+from noisefilter.io.formats.base import open_file
 
 
 class Location(Protocol):
-    """A file or folder, on this machine or on a Hadoop file system."""
+    """A file or folder, with the meanings of `pathlib`."""
 
     def __str__(self) -> str: ...
     @property
     def name(self) -> str: ...
-    def address(self) -> str: ...
+    def address(self) -> str:
+        """The one URI by which Spark knows it."""
+
     def exists(self) -> bool: ...
     def is_dir(self) -> bool: ...
-    def children(self) -> list[Self]: ...
-    def sibling(self, name: str) -> Self: ...
-    def make_folder(self) -> None: ...
+    def size(self) -> int: ...
+    def head(self, n_bytes: int) -> bytes:
+        """The first bytes of a file, unpacked."""
+
+    def parent(self) -> Self | None: ...
     def child(self, name: str) -> Self: ...
+    def children(self) -> list[Self]: ...
+    def make_folder(self) -> None: ...
     def move_to(self, other: Self) -> None: ...
+    def back_up_to(self, other: Self) -> None:
+        """Keep this at `other`, so that something else can be moved here."""
+
     def remove(self) -> None: ...
 
 
 @dataclass(frozen=True)
 class LocalLocation:
+    """A `Location` on this machine."""
+
     path: Path
 
     def __str__(self) -> str:
@@ -50,47 +62,70 @@ class LocalLocation:
     def is_dir(self) -> bool:
         return self.path.is_dir()
 
-    def children(self) -> list[LocalLocation]:
-        return [LocalLocation(path) for path in self.path.iterdir()]
+    def size(self) -> int:
+        return self.path.stat().st_size
 
-    def sibling(self, name: str) -> LocalLocation:
-        return LocalLocation(self.path.resolve().parent / name)
+    def head(self, n_bytes: int) -> bytes:
+        with open_file(self.path, "rb") as stream:
+            return stream.read(n_bytes)
 
-    def make_folder(self) -> None:
-        self.path.mkdir(parents=True)
+    def parent(self) -> LocalLocation | None:
+        return next(map(LocalLocation, self.path.resolve().parents), None)
 
     def child(self, name: str) -> LocalLocation:
         return LocalLocation(self.path / name)
 
+    def children(self) -> list[LocalLocation]:
+        return [LocalLocation(path) for path in self.path.iterdir()]
+
+    def make_folder(self) -> None:
+        self.path.mkdir(parents=True)
+
     def move_to(self, other: LocalLocation) -> None:
-        self.path.replace(other.path.resolve())
+        if self.path.is_file() and other.path.is_file():
+            shutil.copymode(other.path, self.path)  # a private file stays private
+        self.path.resolve().replace(other.path.resolve())
+
+    def back_up_to(self, other: LocalLocation) -> None:
+        try:
+            os.link(self.path.resolve(), other.path)  # so that the file is never absent
+        except OSError:
+            self.move_to(other)
 
     def remove(self) -> None:
         shutil.rmtree(self.path)
 
 
-def check_outputs(source: Location, outputs: Sequence[Location], *, overwrite: bool) -> None:
+def is_uri(path: str) -> bool:
+    """Whether a path starts with a scheme, such as s3a://."""
+    return bool(re.match(r"[a-z][a-z0-9+.-]+:/", path))
+
+
+def check_outputs(
+    inputs: Sequence[Location], outputs: Sequence[Location], *, overwrite: bool
+) -> None:
+    """Refuse outputs that would replace an input, each other, or files that are no output."""
     for i, output in enumerate(outputs):
-        if _overlap(output, source):
+        if any(_overlap(output, source) for source in inputs):
             raise InputError(f"{output} would replace the input or lie in it. Choose another path.")
         if any(_overlap(output, other) for other in outputs[:i]):
             raise InputError(f"{output} is given for two outputs. Give each its own path.")
+        if not output.exists():
+            continue
         if output.is_dir() and not _holds_only_parts(output):
             raise InputError(f"{output} is a folder with other files in it. Choose another path.")
-        if isinstance(output, LocalLocation) and output.exists():
+        if isinstance(output, LocalLocation):
             if not (output.path.is_file() or output.is_dir()):
                 raise InputError(f"{output} is not a regular file. Choose another path.")
             # Two spellings of one name, where the file system ignores letter case.
-            if isinstance(source, LocalLocation) and output.path.samefile(source.path):
+            if any(isinstance(s, LocalLocation) and output.path.samefile(s.path) for s in inputs):
                 raise InputError(f"{output} is the input. Choose another path.")
-        if output.exists() and not overwrite:
+        if not overwrite:
             raise InputError(f"{output} exists already. Pass --overwrite to replace it.")
 
 
 def _overlap(one: Location, other: Location) -> bool:
-    short, long = sorted(
-        (location.address().rstrip("/") + "/" for location in (one, other)), key=len
-    )
+    short, long = sorted((each.address().rstrip("/") + "/" for each in (one, other)), key=len)
     return long.startswith(short)
 
 
@@ -99,27 +134,3 @@ def _holds_only_parts(folder: Location) -> bool:
         not child.is_dir() and child.name.lstrip(".").startswith(("part-", "_SUCCESS"))
         for child in folder.children()
     )
-
-
-@contextmanager
-def staged(outputs: Sequence[Location]) -> Iterator[list[Location]]:
-    """Yield a draft for each output, and move the drafts into place once all are written."""
-    folders = []
-    try:
-        for output in outputs:
-            folder = output.sibling(f".noisefilter-{uuid.uuid4().hex[:12]}")
-            try:
-                folder.make_folder()
-            except OSError as error:
-                raise InputError(f"Cannot write {output}: {error.strerror}.") from None
-            folders.append(folder)
-        drafts = [folder.child("new") for folder in folders]
-        yield drafts
-        for folder, draft, output in zip(folders, drafts, outputs, strict=True):
-            replaces_at_once = isinstance(output, LocalLocation) and not draft.is_dir()
-            if output.is_dir() or (output.exists() and not replaces_at_once):
-                output.move_to(folder.child("old"))
-            draft.move_to(output)
-    finally:
-        for folder in folders:
-            folder.remove()

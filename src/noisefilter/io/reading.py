@@ -1,10 +1,9 @@
-"""From the records of a text file to typed columns, in the same way here and on Spark."""
+"""From the records of a file to typed columns, in the same way here and on Spark."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import reduce
 from operator import add
 from typing import Any
 
@@ -13,107 +12,133 @@ import pyarrow.compute as pc
 
 from noisefilter.errors import InputError
 from noisefilter.io import inference
-from noisefilter.io.columns import RECORD, NamedColumns, ReadOptions, plain
-from noisefilter.io.formats.text import Scan, TextFormat, with_column
+from noisefilter.io.arrays import NO_RECORDS, as_text, without
+from noisefilter.io.cell_types import NO_CATEGORY
+from noisefilter.io.columns import RECORD, NamedColumns, plain
+from noisefilter.io.formats.base import RecordFormat, Scan
+from noisefilter.io.inference import CellProfile, Conversion
+from noisefilter.io.options import ReadOptions
 from noisefilter.names import TRUE_LABEL
 
-_MOST_SPELLINGS = 20_000  # past any number of classes that a filter accepts
+MOST_CLASSES = 20_000  # more than any filter accepts
 
 
 @dataclass(frozen=True)
 class Reader:
-    format: TextFormat
-    roles: NamedColumns
-    kinds: dict[str, str]
+    """All that is needed to read any records of one file."""
+
+    format: RecordFormat
+    columns: NamedColumns
+    conversions: dict[str, Conversion]
+    """For the columns of strings."""
     missing: tuple[str, ...]
-    spellings: dict[Any, str]  # how the file writes each class
-    respellings: dict[str, dict[str, str]]  # by column, for the learners only
-
-    def typed(self, cells: pa.Table, records: pa.Array, each: Callable = map) -> pa.Table:
-        columns = each(partial(self.column, cells), cells.column_names)
-        return pa.table([*columns, records], [*cells.column_names, RECORD])
-
-    def column(self, cells: pa.Table, name: str) -> pa.Array:
-        if name not in self.kinds:
-            return cells[name]
-        column = inference.convert(cells[name], self.kinds[name], self.missing)
-        if usual := self.respellings.get(name):
-            respelled = pa.array(usual.values()).take(pc.index_in(column, pa.array(usual)))
-            return pc.coalesce(respelled, column)
-        return column
-
-    def as_written(self, rows: pa.Table, cells: pa.Table) -> pa.Table:
-        """Typed rows, with the spellings of their own cells again."""
-        for name in self.respellings:
-            rows = with_column(rows, name, inference.convert(cells[name], "text", self.missing))
-        return rows
+    spellings: dict[Any, str]
+    """How the file writes each class."""
 
     def parse(self, records: pa.Array) -> pa.Table:
-        return self.typed(self.format.cells(records), records)
+        """The typed columns that learners get, and the records beside them."""
+        cells = self.format.cells(records)
+        typed = [self.typed(cells, name) for name in cells.column_names]
+        return pa.table([*typed, records], [*cells.column_names, RECORD])
+
+    def typed(self, cells: pa.Table, name: str) -> pa.Array:
+        """One column as learners get it."""
+        convert = self.conversions.get(name)
+        return convert(cells[name], self.missing) if convert else cells[name]
+
+    def for_output(self, cells: pa.Table, name: str) -> pa.Array:
+        """One column for a format with types, with the units and spellings that learners lose."""
+        column, convert = cells[name], self.conversions.get(name)
+        if convert is None or name in self.format.stored_as_text:
+            return column
+        if not (convert.has_unit or convert.cell_type in ("category", "text")):
+            return convert(column, self.missing)
+        if self.format.padded:
+            column = pc.utf8_trim_whitespace(column)
+        return without(column, [*(NO_CATEGORY * (convert.cell_type != "text")), *self.missing])
 
     def spell(self, labels: pa.Array) -> pa.Array:
-        if self.roles.label not in self.kinds:
-            return labels
+        """Classes as strings, the way that the file writes them."""
         classes = pa.array(self.spellings, labels.type)
-        return pa.array(self.spellings.values(), pa.string()).take(pc.index_in(labels, classes))
+        spelt = pa.array(self.spellings.values(), pa.string()).take(pc.index_in(labels, classes))
+        return pc.coalesce(spelt, as_text(labels))
 
 
-def survey(
-    form: TextFormat, request: ReadOptions, scan_cells: Scan, each: Callable = map
-) -> Reader:
-    """Look at every cell, and settle each column's kind. `each` may map in threads."""
-    schema = form.cells(pa.array([], pa.string())).schema
-    roles = NamedColumns.of(request, schema.names, form.default_label)
-    labels = (roles.label, TRUE_LABEL)
-    names = [field.name for field in schema if field.type == pa.string()]
-    missing = tuple(request.missing)
+def infer_reader(form: RecordFormat, options: ReadOptions, scan: Scan) -> Reader:
+    """Look at every record, and settle how each column is read."""
+    form = form.settled(scan)
+    schema = form.cells(NO_RECORDS).schema
+    if RECORD in schema.names:
+        raise InputError(f"The name {RECORD} is taken. Rename that column.")
+    columns = NamedColumns.of(options, schema.names, form.default_label, form.extra_columns)
+    strings = [field.name for field in schema if field.type == pa.string()]
+    labels = [name for name in strings if name in (columns.label, TRUE_LABEL, columns.checked)]
+    keys = {*labels, columns.group, columns.source}
+    missing = tuple(options.missing)
 
-    def examine(cells: pa.Table) -> tuple[list[inference.CellProfile], list[str]]:
-        found = each(lambda n: inference.examine(cells[n], missing, is_label=n in labels), names)
-        written = pc.unique(cells[roles.label]) if roles.label in names else pa.array([])
-        return list(found), written.drop_null()[:_MOST_SPELLINGS].to_pylist()
+    def look(records: pa.Array) -> tuple[list[CellProfile], list[str]]:
+        cells = form.cells(records)
+        profiles = [inference.profile(cells[n], missing, is_label=n in keys) for n in strings]
+        classes = pc.unique(cells[columns.label]) if columns.label in labels else NO_RECORDS
+        return profiles, classes.drop_null()[:MOST_CLASSES].to_pylist()
 
-    chunks = scan_cells(examine)
-    seen = {name: reduce(add, (found[i] for found, _ in chunks)) for i, name in enumerate(names)}
-    mark = inference.decimal_mark(list(seen.values()), request)
+    chunks = scan(look)
+    seen = {name: reduce(add, (found[i] for found, _ in chunks)) for i, name in enumerate(strings)}
+    if columns.label in labels:  # they are compared, so they are read alike
+        seen |= dict.fromkeys(labels, reduce(add, (seen[name] for name in labels)))
+    # Left by a separator at the end of each row, or by a gap in a sheet.
+    nameless = {f"c{position}" for position in range(1, len(schema) + 1)}
+    unused = [name for name in strings if name in nameless and not seen[name].n_cells]
+    unused += form.not_features
+    if columns.features is None:
+        unused = [name for name in unused if name not in (*keys, *columns.text)]
+        columns = replace(columns, exclude=[*columns.exclude, *unused])
 
-    def kind_of(name: str) -> str:
-        if name == TRUE_LABEL and roles.label in seen:
-            name = roles.label  # the two are compared, so they are read alike
-        if name in roles.categorical or (name in form.categorical and name not in labels):
-            return "text"
-        try:
-            return inference.decide(name, seen[name], mark, request)
-        except InputError:
-            if roles.is_feature(name):
-                raise
-            return "text"
-
-    if TRUE_LABEL in seen and roles.label in seen:
-        seen[roles.label] += seen[TRUE_LABEL]
-    nameless = f"c{len(schema)}"
-    if nameless in seen and not seen[nameless].n_cells:  # left by a separator at each row's end
-        roles = replace(roles, exclude=[*roles.exclude, nameless])
-    settled = {name: kind_of(name) for name in names}
+    conversions = _conversions(form, options, columns, seen, columns.features_in(schema), keys)
+    if columns.label not in labels:
+        return Reader(form, columns, conversions, missing, {})
+    conversions |= dict.fromkeys(labels, conversions[columns.label])
     written = sorted({cell for _, cells in chunks for cell in cells}, key=lambda c: (len(c), c))
-    values = inference.convert(
-        pa.array(written, pa.string()), settled.get(roles.label, "text"), missing
-    )
-    spellings: dict[Any, str] = {}
-    for value, cell in zip(values.to_pylist(), written, strict=True):
-        if value is not None:
-            spellings.setdefault(value, cell)
-    if roles.label not in roles.categorical:
-        _check_letter_case(roles.label, spellings)
-    learnt = (name for name in names if roles.is_feature(name) and name not in roles.categorical)
-    respellings = {name: usual for name in learnt if (usual := inference.respellings(seen[name]))}
-    return Reader(form, roles, settled, missing, spellings, respellings)
+    values = conversions[columns.label](pa.array(written, pa.string()), missing).to_pylist()
+    spellings = dict(zip(reversed(values), reversed(written), strict=True))
+    spellings.pop(None, None)
+    if columns.label not in (*columns.categorical, *form.declared_text):
+        _check_letter_case(columns.label, sorted(spellings))
+    return Reader(form, columns, conversions, missing, spellings)
 
 
-def _check_letter_case(column: str, spellings: dict[Any, str]) -> None:
-    """'Cat' beside 'cat' would be filtered as a rare class, but 'AA' and 'Aa' are genotypes."""
+def _conversions(
+    form: RecordFormat,
+    options: ReadOptions,
+    columns: NamedColumns,
+    seen: dict[str, CellProfile],
+    features: set,
+    keys: set,
+) -> dict[str, Conversion]:
+    options = replace(options, decimal=options.decimal or inference.decimal_mark([*seen.values()]))
+
+    def conversion(name: str) -> Conversion:
+        is_declared = name in form.declared_text
+        if name in columns.text or (is_declared and name not in keys):
+            return Conversion("text")
+        as_written = Conversion("text" if is_declared else "category")
+        if name in columns.categorical:
+            return as_written
+        try:
+            found = inference.decide(name, seen[name], options)
+        except InputError:
+            if name in features or name in columns.probabilities:
+                raise
+            return as_written
+        return as_written if name in keys and found.cell_type in ("category", "text") else found
+
+    return {name: conversion(name) for name in seen}
+
+
+def _check_letter_case(column: str, classes: list[Any]) -> None:
+    """'Cat' beside 'cat' would be filtered as a rare class, but 'A' and 'a' may be two letters."""
     first: dict[str, str] = {}
-    for label in spellings:
+    for label in classes:
         is_word = isinstance(label, str) and len(label) > 1
         if is_word and first.setdefault(plain(label), label) != label:
             raise InputError(

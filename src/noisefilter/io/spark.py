@@ -1,215 +1,122 @@
-"""Read and write on Spark. Text is parsed and rendered by the code that the local path uses."""
+"""Read and write on Spark, classic or over Spark Connect."""
 
 from __future__ import annotations
 
-import pickle
-import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from noisefilter.engines.spark_arrow import arrow_type
 from noisefilter.errors import InputError
-from noisefilter.io.columns import NamedColumns, ReadOptions
-from noisefilter.io.formats import HEAD_BYTES, detect
-from noisefilter.io.formats.delimited import Delimited
-from noisefilter.io.formats.text import NO_ROWS, NOT_UTF8, TextFormat, in_chunks
+from noisefilter.io.columns import NamedColumns
+from noisefilter.io.formats import extension, xlsx
+from noisefilter.io.formats.base import RecordFormat, is_gzipped
 from noisefilter.io.formats.vectors import is_vector
 from noisefilter.io.hadoop import HadoopLocation
 from noisefilter.io.locations import LocalLocation, Location
-from noisefilter.io.reading import Reader, survey
-from noisefilter.io.writing import Writer, extension, is_gzipped
-
-Batches = Iterator[pa.RecordBatch]
+from noisefilter.io.options import ReadOptions
+from noisefilter.io.reading import Reader
+from noisefilter.io.spark_reading import SparkInput
+from noisefilter.io.spark_rows import Tables, gather, map_tables
+from noisefilter.io.writing import Writer
 
 
 class SparkBackend:
-    def __init__(self, spark: SparkSession, path: str) -> None:
-        self.spark = spark
-        self.source = self.location(path)
-        self._root = HadoopLocation.of(spark, path)
-        self._parts: list[HadoopLocation] = []
-        spark.conf.set("spark.sql.session.timeZone", "UTC")
+    """Rows are a DataFrame, in which RECORD holds the text of the records."""
 
-    def location(self, path: str) -> Location:
-        location = HadoopLocation.of(self.spark, path)
+    def __init__(self, spark: SparkSession, path: str) -> None:
+        self._spark = spark
+        self.source = self.locate(path)
+        self.skipped = Counter[str]()
+
+    def locate(self, path: str) -> Location:
+        """A path as Spark understands it."""
+        location = HadoopLocation.of(self._spark, path)
         local = location.local_path()
         return LocalLocation(local) if local else location
 
-    def detect(self, request: ReadOptions) -> TextFormat | None:
-        self._parts = list(self._root.parts())
-        first = next((part for part in self._parts if part.head(1)), None)
-        form = detect(first.head(HEAD_BYTES) if first else b"", request)
-        if isinstance(form, Delimited) and form.header:
-            expected = form.header.lstrip("\ufeff").encode().splitlines()
-            reach = len(form.header.encode()) + 65_536
-            for part in self._parts:
-                head = part.head(reach).removeprefix("\ufeff".encode())
-                if head and not set(expected) <= set(head.splitlines()):
-                    raise InputError(f"{part} does not have the same header as {first}.")
-        return form
+    def detect(self, options: ReadOptions) -> RecordFormat | None:
+        """The input's format, or None for Parquet."""
+        self._input = SparkInput(self._spark, self.source)
+        return self._input.detect(options)
 
     def read(
-        self, form: TextFormat | None, request: ReadOptions
+        self, form: RecordFormat | None, options: ReadOptions
     ) -> tuple[DataFrame, NamedColumns, Reader | None]:
-        self.spark.sparkContext.setJobDescription(f"noisefilter: read {self._root.name}")
+        """All rows, the columns that the options name, and the reader unless it is Parquet."""
+        self._describe(f"read {self.source.name}")
         if form is None:
-            rows = self._in_order(self.spark.read.parquet(self._pattern(), mergeSchema=True))
-            return rows, NamedColumns.of(request, rows.columns), None
-        return self._read_text(form, request)
-
-    def _read_text(
-        self, form: TextFormat, request: ReadOptions
-    ) -> tuple[DataFrame, NamedColumns, Reader]:
-        lines = self._lines(form)
-        form = form.settled(lambda look: _scan(lines, form, look))
-        reader = survey(
-            form, request, lambda look: _scan(lines, form, lambda r: look(form.cells(r)))
-        )
-
-        def parse(batches: Batches) -> Batches:
-            for records in _records(batches, reader.format):
-                yield from reader.parse(records).combine_chunks().to_batches()
-
-        schema = reader.parse(pa.array([], pa.string())).schema
-        rows = lines.mapInArrow(parse, from_arrow_schema(schema, prefer_timestamp_ntz=True))
-        return rows, reader.roles, reader
-
-    def _pattern(self) -> str:
-        return re.sub(r"[][{}*?\\]", r"\\\g<0>", str(self._root))
-
-    def _lines(self, form: TextFormat) -> DataFrame:
-        def load() -> DataFrame:
-            options = {"lineSep": form.newline[-1], "recursiveFileLookup": "true"}
-            return self.spark.read.options(**options).text(self._pattern())
-
-        if isinstance(form, Delimited):
-            quotes = F.length("value") - F.length(F.replace("value", F.lit('"')))
-            if not load().filter(F.contains("value", F.lit('"')) & (quotes % 2 == 1)).isEmpty():
-                # A quoted cell may span lines, and a split must not fall inside it.
-                for setting in ("maxPartitionBytes", "openCostInBytes"):
-                    self.spark.conf.set(f"spark.sql.files.{setting}", "1p")
-        return self._in_order(load()).select(F.col("value").cast("binary"))
-
-    def _in_order(self, rows: DataFrame) -> DataFrame:
-        """Spark lists parts by size. Order them by name, as if they were one file."""
-        if len(self._parts) == 1:
-            return rows
-        keys = {
-            "__file__": F.col("_metadata.file_path"),
-            "__block__": F.col("_metadata.file_block_start"),
-            "__row__": F.monotonically_increasing_id(),
-        }
-        keyed = rows.select("*", *(key.alias(name) for name, key in keys.items()))
-        blocks = keyed.repartitionByRange(rows.rdd.getNumPartitions() or 1, "__file__", "__block__")
-        return blocks.sortWithinPartitions(*keys).drop(*keys)
+            rows = self._input.parquet()
+            return rows, NamedColumns.of(options, rows.columns), None
+        rows, reader = self._input.text(form, options, self.skipped)
+        return rows, reader.columns, reader
 
     def sample(self, rows: DataFrame) -> pa.Table:
         """Some rows where the sizes of vectors are needed, and otherwise just the columns."""
-        empty = _empty(rows)
-        if not any(map(is_vector, empty.schema.types)):
-            return empty
+        empty = pa.schema(arrow_type(rows.schema)).empty_table()
+        has_vectors = any(map(is_vector, empty.schema.types))
+        return pa.concat_tables((has_vectors and gather(rows.limit(100), list)) or [empty])
 
-        def pack(batches: Batches) -> Batches:
-            yield _packed([pa.Table.from_batches([batch]) for batch in batches])
-
-        found = _unpacked(_map(rows.limit(100), pack, "value binary"))
-        return pa.concat_tables(found) if found else empty
-
-    def distinct(self, rows: DataFrame, name: str) -> list:
-        column = "`" + name.replace("`", "``") + "`"
-        return [row[0] for row in rows.select(column).distinct().collect()]
+    def scan(self, rows: DataFrame, look: Callable[[pa.Table], Any]) -> list:
+        """Apply `look` to every chunk of rows."""
+        return gather(rows, lambda tables: map(look, tables))
 
     def write(self, rows: DataFrame, writer: Writer, draft: Location, name: str) -> None:
         """A folder of parts where the input is one, and otherwise a single file."""
-        self.spark.sparkContext.setJobDescription(f"noisefilter: write {name}")
-        single = not self.source.is_dir()
-        folder = draft.sibling("parts") if single else draft
-        rows = rows.coalesce(1) if single else rows
-        if writer.target is None:
-            self._as_table(rows, writer).write.parquet(folder.address())
-        else:
-            _as_lines(rows, writer, writer.target.header).write.text(
-                folder.address(),
-                compression="gzip" if is_gzipped(name) else "none",
-                lineSep=writer.target.newline,
-            )
+        self._describe(f"write {name}")
+        if isinstance(writer.target, xlsx.Xlsx):
+            self._write_workbook(rows, writer, writer.target, draft)
+            return
+        staging, is_single = draft.parent(), not self.source.is_dir()
+        assert staging is not None
+        folder = staging.child("parts") if is_single else draft
+        self._write_parts(rows.coalesce(1) if is_single else rows, writer, folder, name)
         for part in folder.children():
             if part.name.startswith("."):  # a checksum, which would not follow its file
-                part.move_to(draft.sibling(part.name))
-            elif part.name.startswith("part-") and single:
+                part.move_to(staging.child(part.name))
+            elif part.name.startswith("part-") and is_single:
                 part.move_to(draft)
             elif part.name.startswith("part-") and writer.target is not None:
-                part.move_to(part.sibling(part.name.replace(".txt", extension(name))))
+                part.move_to(folder.child(part.name.replace(".txt", extension(name))))
 
-    def _as_table(self, rows: DataFrame, writer: Writer) -> DataFrame:
-        if writer.reader is None:
-            return rows
+    def _write_parts(self, rows: DataFrame, writer: Writer, folder: Location, name: str) -> None:
+        target = writer.target
+        if target is None:
+            if writer.reader is not None:
+                schema = writer.table(self.sample(rows)[:0]).schema
+                rows = map_tables(rows, lambda tables: map(writer.table, tables), schema)
+            rows.write.parquet(folder.address())
+            return
 
-        def convert(batches: Batches) -> Batches:
-            for batch in batches:
-                yield from writer.table(pa.table(batch)).combine_chunks().to_batches()
+        def render(tables: Tables) -> Tables:
+            header = [pa.array([target.header])] if target.header else []
+            for records in chain(header, chain.from_iterable(map(writer.records, tables))):
+                if target.encoding != "utf-8":
+                    records = pa.array(text.encode(target.encoding) for text in records.to_pylist())
+                yield pa.table({"value": records.cast(pa.binary())})
 
-        schema = writer.table(_empty(rows)).schema
-        return _map(rows, convert, from_arrow_schema(schema, prefer_timestamp_ntz=True))
+        lines = map_tables(rows, render, pa.schema({"value": pa.binary()}))
+        lines.select(lines["value"].cast("string")).write.text(
+            folder.address(),
+            compression="gzip" if is_gzipped(name) else "none",
+            lineSep=target.newline,
+        )
 
+    def _write_workbook(
+        self, rows: DataFrame, writer: Writer, target: xlsx.Xlsx, draft: Location
+    ) -> None:
+        if not isinstance(draft, LocalLocation) or rows.count() >= xlsx.MOST_ROWS:
+            raise InputError(
+                f".xlsx is written on this machine, and holds {xlsx.MOST_ROWS:,} rows. "
+                "Write .parquet or .csv instead."
+            )
+        chunks = self.scan(rows, lambda table: list(writer.records(table)))
+        target.save(chain.from_iterable(chunks), Path(str(draft)))
 
-def _map(rows: DataFrame, work: Callable[[Batches], Batches], schema: Any) -> DataFrame:
-    """`mapInArrow`, which by itself fails on names with a dot or a backtick."""
-    names = rows.columns
-
-    def renamed(batches: Batches) -> Batches:
-        return work(batch.rename_columns(names) for batch in batches)
-
-    return rows.toDF(*(f"c{i}" for i in range(len(names)))).mapInArrow(renamed, schema)
-
-
-def _empty(rows: DataFrame) -> pa.Table:
-    return pa.schema(arrow_type(rows.schema)).empty_table()
-
-
-def _as_lines(rows: DataFrame, writer: Writer, header: str) -> DataFrame:
-    def render(batches: Batches) -> Batches:
-        if header:
-            yield pa.record_batch({"value": [header]})
-        for batch in batches:
-            for records in writer.records(pa.table(batch)):
-                yield pa.record_batch({"value": records})
-
-    return _map(rows, render, "value string")
-
-
-def _records(batches: Batches, form: TextFormat) -> Iterator[pa.Array]:
-    end = form.newline[-1]
-    lines = (line.decode() + end for batch in batches for line in batch[0].to_pylist())
-    return in_chunks(form.records(lines))
-
-
-def _scan(lines: DataFrame, form: TextFormat, look: Callable[[pa.Array], Any]) -> list:
-    """Apply `look` to every chunk. Errors come back as values, and so without a JVM trace."""
-
-    def scan(batches: Batches) -> Batches:
-        try:
-            yield _packed([look(records) for records in _records(batches, form)])
-        except (InputError, UnicodeDecodeError) as error:
-            yield _packed([error if isinstance(error, InputError) else InputError(NOT_UTF8)])
-            for _ in batches:  # Spark expects its input to be read to the end
-                pass
-
-    found = _unpacked(lines.mapInArrow(scan, "value binary"))
-    for value in found or [InputError(NO_ROWS)]:
-        if isinstance(value, InputError):
-            raise value
-    return found
-
-
-def _packed(values: list) -> pa.RecordBatch:
-    return pa.record_batch({"value": [pickle.dumps(values)]})
-
-
-def _unpacked(rows: DataFrame) -> list:
-    return [value for row in rows.collect() for value in pickle.loads(row[0])]
+    def _describe(self, job: str) -> None:
+        self._spark.sparkContext.setJobDescription(f"noisefilter: {job}")

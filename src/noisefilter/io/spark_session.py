@@ -8,23 +8,38 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
+from noisefilter.display import shorten
 from noisefilter.errors import InputError
+from noisefilter.io.memory import machine_memory
+
+# With these, Spark changes no value between reading it and writing it.
+_SETTINGS = {
+    "session.timeZone": "UTC",
+    "sources.partitionColumnTypeInference.enabled": "false",
+    "parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "parquet.datetimeRebaseModeInRead": "CORRECTED",
+    "parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "parquet.int96RebaseModeInRead": "CORRECTED",
+}
 
 
 @contextmanager
 def spark_session(master: str | None, *, submitted: bool, verbose: bool) -> Iterator[SparkSession]:
+    """A session of our own, in which Spark's failures become short errors."""
     running = SparkSession.getActiveSession()
     spark = running or _start(master, submitted, verbose)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="pyspark")
-            yield spark.newSession()  # settings made for reading stay out of a caller's session
+            own = spark.newSession()  # our settings stay out of a caller's session
+            configure(own, _SETTINGS)
+            yield own
     except (Py4JError, PySparkException) as error:
         if verbose:
             raise
@@ -32,6 +47,16 @@ def spark_session(master: str | None, *, submitted: bool, verbose: bool) -> Iter
     finally:
         if running is None:
             spark.stop()
+
+
+def configure(spark: SparkSession, settings: dict[str, str]) -> bool:
+    """Apply settings of `spark.sql`, and tell whether all were taken. Some servers refuse most."""
+    n_taken = 0
+    for name, value in settings.items():
+        with suppress(PySparkException):
+            spark.conf.set(f"spark.sql.{name}", value)
+            n_taken += 1
+    return n_taken == len(settings)
 
 
 def _start(master: str | None, submitted: bool, verbose: bool) -> SparkSession:
@@ -42,9 +67,8 @@ def _start(master: str | None, submitted: bool, verbose: bool) -> SparkSession:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         builder = builder.appName("noisefilter")
         builder = builder.config("spark.python.unix.domain.socket.enabled", os.name == "posix")
-        if (master or "local").startswith("local") and os.name == "posix":
+        if (master or "local").startswith("local") and (memory := machine_memory()):
             # The driver is the executor too, and Spark's default of 1 GB is too little for that.
-            memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
             builder = builder.config("spark.driver.memory", f"{max(1, memory // 3 >> 30)}g")
     with nullcontext() if verbose or submitted else _hidden_stderr():
         try:
@@ -75,4 +99,4 @@ def _hidden_stderr() -> Iterator[None]:
 def _cause(trace: str) -> str:
     """The innermost exception in a trace through Python and the JVM."""
     causes = re.findall(r"(?m)^(?:Caused by: |: )?[\w.$]*(?:Error|Exception): (\S.*)", trace)
-    return (causes[-1] if causes else trace.strip().partition("\n")[0])[:400]
+    return shorten(causes[-1] if causes else trace.strip().partition("\n")[0], 400)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,60 +9,83 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from noisefilter.data.vectors import from_matrix
+from noisefilter.display import shorten
 from noisefilter.errors import InputError
-from noisefilter.io.formats import vectors
-from noisefilter.io.formats.text import (
-    Scan,
-    TextFormat,
-    as_text,
-    excerpt,
-    is_number,
-    offsets_of,
-    whole,
-)
+from noisefilter.io.arrays import as_text, is_number, whole
+from noisefilter.io.formats.base import Distinct, RecordFormat, Scan
+from noisefilter.io.formats.vectors import as_matrix, is_vector
 
-_VALUE = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|nan|inf)"
-LINE = rf"^\s*{_VALUE}(?:\s+qid:\d+)?(?:\s+\d{{1,9}}:{_VALUE})*\s*(?:#.*)?$"
+_VALUE = r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:nan|inf|infinity))"
+_GAP = r"[ \t]"
+_QUERY = rf"{_GAP}+qid:[0-9]{{1,18}}"
+LINE = rf"^{_GAP}*{_VALUE}(?:{_QUERY})?(?:{_GAP}+[0-9]{{1,9}}:{_VALUE})*{_GAP}*(?:#.*)?$"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Libsvm(TextFormat):
+class Libsvm(RecordFormat):
+    """Read as the columns `label`, `features` and, if any row has a query id, `qid`."""
+
     first_index: int = 1
     size: int = 0
+    has_queries: bool = False
 
-    def records(self, lines: Iterable[str]) -> Iterator[str]:
-        return (record for record in super().records(lines) if not record.startswith("#"))
+    def why_skipped(self, line: str) -> str | None:
+        """Comments are no rows."""
+        return "comment" if line.lstrip().startswith("#") else super().why_skipped(line)
 
     def settled(self, scan: Scan) -> Self:
-        lows, highs = zip(*scan(_index_range), strict=True)
-        first = min(1, *lows)
-        return replace(self, first_index=first, size=max(highs) + 1 - first)
+        """With the range of the indices."""
+        lows, highs, queries = zip(*scan(_check), strict=True)
+        first = min(lows)
+        return replace(
+            self, first_index=first, size=max(highs) + 1 - first, has_queries=any(queries)
+        )
 
     def cells(self, records: pa.Array) -> pa.Table:
-        labels, offsets, indices, values = _tokens(records)
-        features = vectors.sparse(
-            self.size, offsets, indices - self.first_index, values.cast(pa.float64())
-        )
-        return pa.table({"label": labels, "features": features})
+        """The label as a string, and the rest typed."""
+        from scipy.sparse import csr_array
 
-    def render(self, cells: pa.Table) -> pa.Array:
-        label = cells[self.default_label]
-        features = cells.drop_columns([self.default_label])
-        for field in cells.schema:
-            if not (is_number(field.type) or vectors.is_vector(field.type)):
+        labels, offsets, indices, values = _tokens(records)
+        parts = values.cast(pa.float64()).to_numpy(), indices - self.first_index, offsets
+        features = from_matrix(csr_array(parts, shape=(len(records), self.size)))
+        queries = {"qid": _queries(records).cast(pa.int64())} if self.has_queries else {}
+        return pa.table({"label": labels, **queries, "features": features})
+
+    def describing(self, schema: pa.Schema, label: str, distinct: Distinct) -> Self:
+        """Refuses columns that hold anything but numbers."""
+        for field in schema:
+            if not (is_number(field.type) or is_vector(field.type)):
                 raise InputError(
                     f"LIBSVM holds only numbers, and the column {field.name!r} does not. "
                     "Write .parquet or .csv instead."
                 )
-        matrix = vectors.side_by_side(features)
-        pairs = pc.binary_join_element_wise(
-            as_text(pa.array(matrix.indices + 1)), as_text(pa.array(matrix.data)), ":"
-        )
-        rows = pc.binary_join(pa.ListArray.from_arrays(matrix.indptr, pairs), " ")
-        return pc.binary_join_element_wise(as_text(label).fill_null("nan"), rows, " ")
+        has_queries = "qid" in schema.names and pa.types.is_integer(schema.field("qid").type)
+        return replace(self, default_label=label, has_queries=has_queries and label != "qid")
+
+    def widened(self, added: pa.Schema, distinct: Distinct) -> Self:
+        """Always refused, since a new column would pass for a feature."""
+        raise InputError(f"LIBSVM cannot hold the column {added.names[0]}. Use .parquet or .csv.")
+
+    def render(self, cells: pa.Table) -> pa.Array:
+        """Every column but the label and `qid` is a feature."""
+        from scipy.sparse import hstack
+
+        starts = {self.default_label: as_text(cells[self.default_label]).fill_null("nan")}
+        if self.has_queries:
+            starts["qid"] = pc.binary_join_element_wise("qid", as_text(cells["qid"]), ":")
+        features = cells.drop_columns(list(starts))
+        matrix = hstack([as_matrix(features, name) for name in features.column_names], format="csr")
+        values = pc.replace_substring(as_text(pa.array(matrix.data)), "nan", "NaN")
+        pairs = pc.binary_join_element_wise(as_text(pa.array(matrix.indices + 1)), values, ":")
+        rows = pc.binary_join(pa.LargeListArray.from_arrays(matrix.indptr, pairs), " ")
+        return pc.binary_join_element_wise(*starts.values(), rows, " ", null_handling="skip")
 
     def relabel(self, records: pa.Array, column: str, labels: pa.Array) -> pa.Array:
-        rest = pc.replace_substring_regex(records, r"^\s*\S+", "", max_replacements=1)
+        """The rest of each line stays as it is."""
+        if column != "label":
+            raise InputError(f"In LIBSVM only the label can be changed, not {column!r}.")
+        rest = pc.replace_substring_regex(records, r"^\s*[^\s#]+", "", max_replacements=1)
         return pc.binary_join_element_wise(labels, rest, "")
 
 
@@ -75,20 +97,24 @@ def _tokens(records: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray, pa.Arr
     )
     pairs = pc.list_slice(words, 1)
     flat = pairs.flatten()
-    offsets = offsets_of(pc.list_value_length(pairs).to_numpy() // 2)
+    offsets = np.append(0, np.cumsum(pc.list_value_length(pairs).to_numpy() // 2))
     return pc.list_element(words, 0), offsets, flat[::2].cast(pa.int32()).to_numpy(), flat[1::2]
 
 
-def _index_range(records: pa.Array) -> tuple[int, int]:
-    """Check the records, and give their lowest and highest index."""
+def _queries(records: pa.Array) -> pa.Array:
+    return pc.struct_field(pc.extract_regex(records, r"^[^#:]*qid:(?P<qid>\d+)"), "qid")
+
+
+def _check(records: pa.Array) -> tuple[int, int, bool]:
+    """The lowest and highest index of the records, and whether any has a query id."""
     broken = records.filter(pc.invert(pc.match_substring_regex(records, LINE)))
     if len(broken):
-        raise InputError(
-            f"A LIBSVM row is a label and index:value pairs; got {excerpt(broken[0].as_py())}."
-        )
+        row = shorten(broken[0].as_py())
+        raise InputError(f"A LIBSVM row is a label and index:value pairs; got {row!r}.")
     _, offsets, indices, _ = _tokens(records)
     falls = np.setdiff1d(np.flatnonzero(np.diff(indices) <= 0) + 1, offsets)
     if len(falls):
-        row = records[int(np.searchsorted(offsets, falls[0])) - 1].as_py()
-        raise InputError(f"The indices of a LIBSVM row must rise; got {excerpt(row)}.")
-    return int(indices.min(initial=1)), int(indices.max(initial=1))
+        row = shorten(records[int(np.searchsorted(offsets, falls[0])) - 1].as_py())
+        raise InputError(f"The indices of a LIBSVM row must rise; got {row!r}.")
+    has_queries = _queries(records).null_count < len(records)
+    return int(indices.min(initial=1)), int(indices.max(initial=1)), has_queries

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -78,3 +79,34 @@ def test_the_documented_spark_submit_line_works(folder, sample):
     assert run.returncode == 0, run.stdout + run.stderr
     assert "starting Spark" in run.stdout + run.stderr
     assert (folder / "clean.csv").read_text() == sample.text(sample.right)
+
+
+def test_partition_values_come_through_as_they_are_written(spark, convert, folder):
+    for year, code in (2023, "01234"), (2024, "1234"):
+        for name in ("parquet", "csv"):
+            (folder / name / f"year={year}" / f"zip={code}").mkdir(parents=True)
+        pq.write_table(pa.table({"label": [1]}), f"parquet/year={year}/zip={code}/0.parquet")
+        Path(f"csv/year={year}/zip={code}/0.csv").write_text("x,label\n\n5,1\n")
+    convert("parquet", "a.parquet")
+    assert convert("csv", "b.parquet") == {"empty": 2}
+    for output in ("a.parquet", "b.parquet"):
+        found = pq.read_table(output, columns=["year", "zip"]).to_pydict()
+        assert found == {"year": [2023, 2024], "zip": ["01234", "1234"]}
+
+
+def test_what_spark_writes_is_read_and_stays_readable_by_spark(spark, read, convert, folder):
+    notes = ['disk 5"', 'say "hi", ok', "a\\b, c", 'end\\"', "two\nlines", "plain\\"]
+    rows = spark.createDataFrame(enumerate(notes), "label int, note string").coalesce(1)
+    rows = rows.selectExpr("*", "timestamp'9999-12-31 00:00:00' as valid_to")
+    rows.write.csv(str(folder / "csv"), header=True)
+    assert read(next(folder.glob("csv/*.csv")), text=["note"])["note"].tolist() == notes
+    rows.write.parquet(str(folder / "parquet"))
+    convert(next(folder.glob("parquet/*.parquet")), "out.parquet")
+    assert spark.read.parquet(str(folder / "out.parquet")).exceptAll(rows).isEmpty()
+
+
+def test_spark_keeps_an_encoding_and_writes_a_workbook(spark, read, convert, folder, sample):
+    (folder / "old.csv").write_bytes(sample.text().encode("cp1252"))
+    convert("old.csv", "out.csv", "out.xlsx", master="local[2]", encoding="cp1252")
+    assert (folder / "out.csv").read_bytes() == (folder / "old.csv").read_bytes()
+    assert read(folder / "out.xlsx").equals(read(folder / "in.csv"))

@@ -1,0 +1,31 @@
+import gzip
+
+import pyarrow.parquet as pq
+import pytest
+
+from noisefilter.io import memory
+from noisefilter.io.formats import base
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.csv.gz", "in.parquet"])
+def test_a_file_past_the_memory_is_sent_to_spark(cli, convert, folder, monkeypatch, name):
+    (folder / "in.csv.gz").write_bytes(gzip.compress((folder / "in.csv").read_bytes()))
+    convert("in.csv", "in.parquet")
+    monkeypatch.setattr(memory, "machine_memory", lambda: 20_000)
+    run = cli(f"suspects {name}")
+    assert run.status == 1
+    assert "--master" in run.err
+
+
+def test_narrow_columns_change_no_verdict_and_no_output(cli, read, folder, monkeypatch):
+    rows = [
+        f"{i % 7 * 50 - 9},{i % 5 / 4},{i % 11 / 10},{'uvw'[i % 3]},{(i % 7 > 3) != (i % 13 == 0)}"
+        for i in range(300)
+    ]
+    (folder / "in.csv").write_text("\n".join(["n,half,tenth,code,label", *rows]))
+    cli("clean in.csv --scored wide.parquet")
+    n_bytes = read(folder / "in.csv").memory_usage().sum()
+    monkeypatch.setattr(base, "CHUNK_BYTES", 200)
+    cli("clean in.csv --scored narrow.parquet")
+    assert pq.read_table("narrow.parquet").equals(pq.read_table("wide.parquet"))
+    assert read(folder / "in.csv").memory_usage().sum() < 0.7 * n_bytes
