@@ -1,6 +1,7 @@
 from datetime import date, timedelta
 from typing import NamedTuple
 
+import pandas as pd
 import pytest
 
 from noisefilter.cli import main
@@ -77,7 +78,8 @@ def read(folder):
             (folder / "read.txt").write_bytes(source.encode())
             source = folder / "read.txt"
         with open_files(Paths(input=str(source)), ReadOptions(**options), verbose=True) as files:
-            return files.rows.drop(columns=RECORD, errors="ignore")
+            table = files.rows.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+        return table.drop(columns=RECORD, errors="ignore")
 
     return run
 

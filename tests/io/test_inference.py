@@ -65,7 +65,7 @@ def test_free_text_reaches_the_learners_unchanged(read, convert, folder, name):
     notes = [
         "  Where is my card? ",
         "WHERE IS MY CARD?",
-        "where is my card?",
+        "I was charged twice for one payment",
         "?",
         "NA",
         "请问我的银行卡在哪里",

@@ -75,10 +75,6 @@ class Files:
             self.notes.append(f"Lines skipped in {self.name}: {counts}.")
         self._check_writable(own)
         self.names: list[str] = self.rows.schema.names
-        if isinstance(self.rows, pa.Table):
-            import pandas as pd
-
-            self.rows = self.rows.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
 
     def _check_writable(self, own: RecordFormat | None) -> None:
         """Refuse, before any training, rows that an output's format cannot hold."""
@@ -96,8 +92,6 @@ class Files:
     def write(self, rows: Any, path: str, *, relabeled: bool = False) -> None:
         """Write some of the input's rows, perhaps with other labels or more columns."""
         log.info("writing %s", path)
-        if hasattr(rows, "iloc"):
-            rows = pa.Table.from_pandas(rows, preserve_index=False)
         scan = partial(self._backend.scan, rows)
         writer = self._writer(path, self._backend.sample(rows), scan, relabeled=relabeled)
         self._backend.write(rows, writer, self._drafts[path], path)

@@ -9,10 +9,12 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from noisefilter.data.features.strings import StringSketch
 from noisefilter.display import listed, shorten
 from noisefilter.errors import InputError
 from noisefilter.io.arrays import whole, without
@@ -37,7 +39,6 @@ MOST_CATEGORIES = 1_000
 _LONGEST_CATEGORY = 100
 _FEW = 10
 _LIKE_A_NUMBER = rf"^[-+]?{CURRENCY}? ?[.,]?\d[\d.,]*([eE][-+]?\d+)? ?{CURRENCY}?$"
-_LIKE_A_PHRASE = r"\S\s+\S+\s+\S|[^\x00-\x7f]{8}"  # three words, or a script without spaces
 
 
 @dataclass(frozen=True)
@@ -83,19 +84,21 @@ class CellProfile:
     """The empty string stands for numbers without one."""
     n_words: int = 0
     """Cells that look like no number."""
-    n_phrases: int = 0
+    sketch: StringSketch | None = None
+    """Of those words."""
     word: str | None = None
     categories: frozenset[str] = frozenset()
     """The distinct short words, complete up to MOST_CATEGORIES."""
 
     def __add__(self, other: CellProfile) -> CellProfile:
+        sketches = [sketch for sketch in (self.sketch, other.sketch) if sketch]
         return CellProfile(
             self.cell_types & other.cell_types,
             self.n_cells + other.n_cells,
             _first(self.numbers | other.numbers, _FEW),
             _first(self.units | other.units, _FEW),
             self.n_words + other.n_words,
-            self.n_phrases + other.n_phrases,
+            reduce(StringSketch.merge, sketches) if sketches else None,
             self.word or other.word,
             _first(self.categories | other.categories, MOST_CATEGORIES),
         )
@@ -123,7 +126,7 @@ def profile(cells: pa.Array, missing: Sequence[str], *, is_label: bool) -> CellP
         len(cells),
         _some(cells.filter(is_numeric)),
         n_words=len(words),
-        n_phrases=pc.match_substring_regex(words, _LIKE_A_PHRASE).true_count,
+        sketch=StringSketch.of(words) if len(words) else None,
         word=shorten(words[0].as_py()) if len(words) else None,
         categories=frozenset(pc.unique(short)[: MOST_CATEGORIES + 1].to_pylist()),
     )
@@ -176,7 +179,7 @@ def decide(name: str, seen: CellProfile, options: ReadOptions) -> Conversion:
             "declare it with --missing, or pass the column to --categorical or --exclude."
         )
     if not (cell_types and seen.n_cells):
-        return as_strings(seen)
+        return _as_strings(seen)
     return Conversion(_one_of(cell_types, name, seen, options), has_unit=bool(units))
 
 
@@ -211,10 +214,9 @@ def _one_of(cell_types: list[str], name: str, seen: CellProfile, options: ReadOp
     return cell_types[0]
 
 
-def as_strings(seen: CellProfile) -> Conversion:
-    """Phrases are left as they are, unless they are the few names of some categories."""
-    are_few = 0 < len(seen.categories) <= min(5 * _FEW, seen.n_cells / 10)
-    if 4 * seen.n_phrases > seen.n_cells and not are_few:
+def _as_strings(seen: CellProfile) -> Conversion:
+    """What a filter will take for free text is left as it is."""
+    if seen.sketch and seen.sketch.is_text:
         return Conversion("text")
     if len(seen.categories) > MOST_CATEGORIES:
         return Conversion("category")

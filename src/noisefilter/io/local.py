@@ -84,7 +84,6 @@ class LocalBackend:
         self._schema = schema = reader.parse(NO_RECORDS).drop_columns(RECORD).schema
         # One chunk has little to gain, and labels and keys are shown to people as they are.
         narrow = reader.columns.features_in(schema) if len(spool) > 1 else set()
-        narrow -= set(reader.columns.text)
 
         def parse(records: pa.Array) -> list[pa.Array]:
             rows = reader.parse(records)

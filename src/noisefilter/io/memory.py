@@ -16,7 +16,7 @@ from noisefilter.errors import InputError
 USE_SPARK = "Run on Spark, which works from disk: pass --master 'local[*]'."
 _PEAK_OVER_INPUT = 2.5
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-_LONGEST_CODE = 12
+_MOST_CODES = 127
 
 
 def machine_memory() -> int | None:
@@ -51,12 +51,9 @@ def narrowed(column: pa.Array) -> pa.Array:
     if column.type == pa.float64():
         single = column.cast(pa.float32(), safe=False)
         return single if pc.all(pc.equal(single, column), min_count=0).as_py() else column
-    if (
-        column.type == pa.string()
-        and (pc.max(pc.binary_length(column)).as_py() or 0) <= _LONGEST_CODE
-    ):
+    if column.type == pa.string():
         codes = column.dictionary_encode()
-        if len(codes.dictionary) <= 127:
+        if len(codes.dictionary) <= _MOST_CODES:
             return codes.cast(pa.dictionary(pa.int8(), pa.string()))
     return column
 
@@ -67,6 +64,9 @@ def joined(pieces: Sequence[pa.Array], wide: pa.DataType) -> pa.ChunkedArray:
     common = max(types, key=lambda found: found.bit_width) if wide == pa.int64() else wide
     if len(types) == 1 and not pa.types.is_dictionary(pieces[0].type):
         return pa.chunked_array(pieces)
-    if len(types) == 1 and len(pc.unique(pa.chunked_array(p.dictionary for p in pieces))) <= 127:
+    if (
+        len(types) == 1
+        and len(pc.unique(pa.chunked_array(p.dictionary for p in pieces))) <= _MOST_CODES
+    ):
         return pa.chunked_array(pieces).unify_dictionaries()
     return pa.chunked_array(piece.cast(common) for piece in pieces)

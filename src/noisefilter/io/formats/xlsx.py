@@ -45,21 +45,25 @@ class Xlsx(RecordFormat):
 
     @classmethod
     def of(cls, path: Path, options: ReadOptions) -> Xlsx:
-        """The layout of the sheet that `options` names, or else of the first that shows rows."""
+        """The layout of the sheet that `options` names, or else of the first with the label."""
         with _workbook(path) as book:
             visible = [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
             titles = [sheet.title for sheet in book.worksheets]
         wanted = [title for title in titles if plain(title) == plain(options.sheet or "")]
         if options.sheet and not wanted:
             raise InputError(f"There is no sheet {options.sheet!r}, only {listed(titles)}.")
+        layouts = []
         for title in wanted or visible:
             with closing(_rows(path, title)) as rows:
-                head = list(islice(((at, row) for at, row in enumerate(rows) if row), N_ROWS))
-            if head:
-                others = [] if wanted else [other for other in visible if other != title]
-                note = f"Only the sheet {title!r} was read; --sheet picks one of {listed(others)}."
-                return cls(sheet=title, notes=(note,) if others else ())._laid_out(head, options)
-        raise InputError("The input is empty.")
+                if head := list(islice(((at, row) for at, row in enumerate(rows) if row), N_ROWS)):
+                    layouts.append(cls(sheet=title)._laid_out(head, options))
+        if not layouts:
+            raise InputError("The input is empty.")
+        label = plain(options.label or cls.default_label)
+        found = next((each for each in layouts if label in map(plain, each.names)), layouts[0])
+        others = [each.sheet for each in layouts if each is not found]
+        note = f"Only the sheet {found.sheet!r} was read; --sheet picks one of {listed(others)}."
+        return replace(found, notes=(note,) if others else ())
 
     def _laid_out(self, head: list[tuple[int, Row]], options: ReadOptions) -> Self:
         texts = [[cell.text if cell else "" for cell in row] for _, row in head]
