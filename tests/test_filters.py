@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tables import FILTERS, assert_same_verdicts, blobs, flags, noisy_blobs
 
 import noisefilter as nf
-from noisefilter.containers import pandas_frame
+from noisefilter.containers import in_memory
 from noisefilter.engines import local
 from noisefilter.learners.neighbors import learner as neighbors
 
@@ -54,7 +54,7 @@ def test_consensus_removes_a_part_of_what_majority_removes(seed):
 def test_cores_and_block_sizes_change_nothing(make, monkeypatch):
     data = noisy_blobs(sizes=(700, 500, 300), gap=2)
     expected = make().run(data)
-    monkeypatch.setattr(pandas_frame, "MAX_ROWS", 137)
+    monkeypatch.setattr(in_memory, "MAX_ROWS", 137)
     monkeypatch.setattr(local.os, "sched_getaffinity", lambda _: range(5), raising=False)
     assert_same_verdicts(make().run(data), expected)
 
@@ -88,9 +88,10 @@ def test_no_learner_has_seen_the_rows_it_judges(learner, n_folds):
 
 @pytest.mark.parametrize("n_folds", [4, None])
 @pytest.mark.parametrize("learner", [nf.BaggedTrees(30), nf.NearestNeighbors()], ids=str)
-def test_copies_in_one_group_do_not_vouch_for_each_other(learner, n_folds):
+def test_rows_of_one_group_do_not_vouch_for_each_other(learner, n_folds):
     data = blobs().assign(customer=np.arange(600))
     copies = data.iloc[[0] * 5].assign(label=(data.label[0] + 1) % 3)
+    copies[["x0", "x1"]] += np.random.default_rng(0).normal(0, 0.02, (5, 2))
     data = pd.concat([copies, data.iloc[1:]])
     noise_filter = nf.EnsembleFilter([learner], n_folds=n_folds)
     assert flags(noise_filter.run(data, group="customer"))[:5].all()
@@ -147,7 +148,7 @@ def test_scikit_learn_classifiers_vote_with_or_without_probabilities():
         (lambda: nf.EnsembleFilter([]), "at least one learner"),
         (lambda: nf.EnsembleFilter([nf.RandomForest]), "not the class"),
         (lambda: nf.EnsembleFilter([LinearRegression()]), "not a classifier"),
-        (lambda: nf.NoiseFilter().run([[1, 2]]), "got list"),
+        (lambda: nf.NoiseFilter().run({"x": [1, 2]}), "got dict"),
         (lambda: nf.NoiseFilter().run(blobs()[:0]), "no rows"),
         (lambda: nf.HomogeneousFilter().run(blobs((2, 1))), "only 3 labelled rows"),
         (lambda: nf.NeighborFilter(n_neighbors=6).run(blobs((3, 3))), "only 5 others"),

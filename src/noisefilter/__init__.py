@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from noisefilter.names import Verdict as Verdict
     from noisefilter.noise import add_noise as add_noise
     from noisefilter.noise import evaluate as evaluate
+    from noisefilter.result import FittedFilter as FittedFilter
     from noisefilter.result import Result as Result
     from noisefilter.summary import Summary as Summary
     from noisefilter.voting import Ballots as Ballots
@@ -58,7 +59,7 @@ _NAMES = {
     "loading": ["load"],
     "noise": ["add_noise", "evaluate"],
     "names": ["Verdict"],
-    "result": ["Result"],
+    "result": ["FittedFilter", "Result"],
     "summary": ["Summary"],
     "voting": ["Ballots", "at_least", "consensus", "likely_wrong", "majority", "weighted"],
 }

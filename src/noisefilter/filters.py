@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
+from noisefilter import progress
 from noisefilter.containers import open_container
 from noisefilter.data.columns import assign_roles
 from noisefilter.data.training_set import TrainingSet
@@ -20,7 +21,6 @@ from noisefilter.learners.trees.forest import RandomForest
 from noisefilter.pipeline.fitting import Method
 from noisefilter.pipeline.run import find_noise
 from noisefilter.result import Result
-from noisefilter.summary import summarize
 from noisefilter.voting import Vote, likely_wrong, majority, parse_vote
 
 MORE_LIKELY_WRONG_THAN_RIGHT = likely_wrong(0.5)
@@ -86,6 +86,8 @@ class EnsembleFilter(Method):
         exclude: Sequence[Hashable] | str = (),
         group: Any = None,
         text: Sequence[Hashable] | str | None = None,
+        probabilities: Any = None,
+        source: Any = None,
     ) -> Result:
         """Judge every row.
 
@@ -99,13 +101,31 @@ class EnsembleFilter(Method):
             group: A column, or for an RDD a function of an element. Rows of one group never
                 vouch for each other.
             text: The columns to read as free text. Left out, they are told from their cells.
+            probabilities: Your own out-of-fold ones, in which case nothing is trained: a column
+                for each class in the labels' sorted order, or one column of arrays.
+            source: The column that says who or what gave each label. Each source gets a noise
+                rate of its own.
         """
         with limited_threads(self.n_jobs):
-            container, given = open_container(data, label, group=group)
-        roles = assign_roles(container, given.label, features, exclude, given.group, text)
-        with container.engine.releasing_on_error(), limited_threads(self.n_jobs):
-            findings = find_noise(container, roles, self)
-        return Result(findings, summarize(self.name, findings))
+            container, given = open_container(
+                data, label, group=group, source=source, probabilities=probabilities
+            )
+        roles = assign_roles(
+            container,
+            given.label,
+            features,
+            exclude,
+            given.group,
+            text,
+            given.source,
+            given.probabilities,
+        )
+        with (
+            container.engine.releasing_on_error(),
+            limited_threads(self.n_jobs),
+            progress.stage(self.name),
+        ):
+            return Result.of_training_rows(self.name, find_noise(container, roles, self))
 
     def __repr__(self) -> str:
         vote = getattr(self.vote, "__name__", self.vote)
@@ -117,6 +137,8 @@ class NoiseFilter(EnsembleFilter):
 
     It picks its learners by the table's size and kind. A forest of `n_trees` is one of them.
     """
+
+    finds_markers = True
 
     def __init__(
         self,

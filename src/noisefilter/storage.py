@@ -9,11 +9,12 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
+import shutil
 import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any, TypeVar
 
 import numpy as np
@@ -46,14 +47,19 @@ def write(path: str | os.PathLike[str], content: Any) -> None:
     target = Path(path)
     if not target.parent.is_dir():
         raise InputError(f"Cannot save to {target}: there is no folder {target.parent}.")
-    with TemporaryDirectory(dir=target.parent, prefix=".saving-") as folder:
-        draft = Path(folder) / "model"
-        with draft.open("wb") as file:
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                archive.writestr(MANIFEST, json.dumps(manifest))
-                for number, array in enumerate(arrays):
-                    with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
-                        np.save(member, array, allow_pickle=False)
+    # A zip is written with seeks, which some mounted stores refuse, so it is built elsewhere.
+    with (
+        TemporaryFile() as built,
+        TemporaryDirectory(dir=target.parent, prefix=".saving-") as folder,
+    ):
+        with zipfile.ZipFile(built, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            archive.writestr(MANIFEST, json.dumps(manifest))
+            for number, array in enumerate(arrays):
+                with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array, allow_pickle=False)
+        built.seek(0)
+        with (draft := Path(folder) / "model").open("wb") as file:
+            shutil.copyfileobj(built, file)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -121,8 +127,8 @@ def _describe(value: Any, arrays: list[np.ndarray]) -> Any:
         }
         return {"class": _TAGS[type(value)], "fields": fields}
     raise InputError(
-        "A scikit-learn classifier cannot be saved without pickle. Use one of noisefilter's "
-        "learners, or pickle the model yourself."
+        "A scikit-learn classifier, or a learner of your own, cannot be saved without pickle. Use "
+        "one of noisefilter's learners, or pickle it yourself."
     )
 
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from noisefilter.display import listed, shorten
-from noisefilter.pipeline.run import Findings
 
 MAX_SHOWN = 30
+MAX_SHOWN_SOURCES = 5
 
 
 class ClassCount(NamedTuple):
@@ -21,8 +21,17 @@ class ClassCount(NamedTuple):
     protected: bool
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+class SourceCount(NamedTuple):
+    source: Any
+    rows: int
+    flagged: int
+    noise_rate: float
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Summary:
+    """Counts, estimates and warnings. It prints, renders in a notebook, and has `to_dict`."""
+
     method: str
     n_rows: int
     n_clean: int
@@ -30,7 +39,11 @@ class Summary:
     n_unlabeled: int
     classes: list[ClassCount]
     noise_rate: float
-    """The estimated share of wrong labels, whatever the vote removed."""
+    """The share of the labels for which there is evidence of noise. More may be wrong."""
+    disputed_share: float
+    """The share of the labels to which the learners prefer another class."""
+    no_rate_because: str | None = None
+    """Why `noise_rate` says nothing about this table, where that is so."""
     noise_matrix: np.ndarray
     """True class × given label: the estimated probability of the label."""
     accuracy: dict[str, float]
@@ -41,24 +54,41 @@ class Summary:
     """Learners × learners: the share of rows on which the two predict alike."""
     score_histogram: np.ndarray
     features: list[str]
-    left_out: dict[str, str]
-    neighbor_recall: float | None
+    text: list[str] = field(default_factory=list)
+    """The features that were read as free text."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    n_copies: int | None = None
+    """Rows that repeat another row. None where copies were not looked for."""
+    n_conflicting: int | None = None
+    """Rows that have a copy under another label."""
+    sources: list[SourceCount] = field(default_factory=list)
+    """The noisiest first."""
+    unknown_labels: dict[Any, int] = field(default_factory=dict)
+    """From a fitted filter: the rows under each label that it had never seen, for up to 100."""
+    neighbor_recall: float | None = None
     """The share of true neighbours found, where the search was by cells."""
     notes: list[str]
+    """Warnings and remarks, the gravest first."""
 
     @property
     def headline(self) -> str:
-        return (
+        flagged = (
             f"{self.method} flagged {self.n_noisy:,} of {self.n_rows:,} rows "
-            f"({self.n_noisy / self.n_rows:.1%}); an estimated {self.noise_rate:.1%} of the labels "
-            "are wrong."
+            f"({self.n_noisy / self.n_rows:.1%}). The learners dispute {self.disputed_share:.1%} "
+            "of the labels"
         )
+        if self.no_rate_because:
+            return f"{flagged}. How many are wrong cannot be told: {self.no_rate_because}."
+        return f"{flagged}, and there is evidence of noise in {self.noise_rate:.1%}."
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
         plain = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
-        classes = [count._replace(label=_jsonable(count.label))._asdict() for count in self.classes]
-        return plain | {"classes": classes}
+        return plain | {
+            "classes": [c._replace(label=_jsonable(c.label))._asdict() for c in self.classes],
+            "sources": [s._replace(source=_jsonable(s.source))._asdict() for s in self.sources],
+            "unknown_labels": {str(label): n for label, n in self.unknown_labels.items()},
+        }
 
     def __repr__(self) -> str:
         table = self._table()
@@ -67,17 +97,19 @@ class Summary:
             "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
             for row in table
         ]
-        return "\n".join([self.headline, "", *lines, "", *self._details()])
+        return "\n".join([self.headline, *self.notes, "", *lines, "", *self._details()])
 
     def _repr_html_(self) -> str:
         head, *body = self._table()
         rows = [_tags("th", head), *(_tags("td", row) for row in body)]
         table = "".join(f"<tr>{row}</tr>" for row in rows)
-        page = f"{_tags('p', [self.headline])}<table>{table}</table>{_tags('p', self._details())}"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{page}</div>'
+        above, below = _tags("p", [self.headline, *self.notes]), _tags("p", self._details())
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore">{above}<table>{table}</table>{below}</div>'
+        )
 
     def _table(self) -> list[list[str]]:
-        shown = self.classes
+        shown = [count for count in self.classes if count.rows]
         if len(shown) > MAX_SHOWN:
             shown = sorted(shown, key=lambda count: -count.removed / count.rows)[:MAX_SHOWN]
         return [["label", "rows", "removed", "share", ""]] + [
@@ -93,62 +125,25 @@ class Summary:
 
     def _details(self) -> list[str]:
         accuracy = ", ".join(f"{name} {share:.1%}" for name, share in self.accuracy.items())
-        lines = [
-            f"Out-of-fold accuracy: {accuracy} (guessing {self.guessing_accuracy:.1%}).",
-            f"Features: {listed(self.features)}.",
-        ]
+        lines = []
         if len(self.classes) > MAX_SHOWN:
-            lines.insert(
-                0, f"These are the {MAX_SHOWN} hardest hit of {len(self.classes):,} classes."
+            lines.append(f"These are the {MAX_SHOWN} hardest hit of {len(self.classes):,} classes.")
+        if self.sources:
+            rates = [f"{shorten(s.source, 40)} {s.noise_rate:.1%}" for s in self.sources]
+            lines.append(f"Noise by source: {listed(rates, MAX_SHOWN_SOURCES)}.")
+        if self.n_copies:
+            lines.append(
+                f"Copies: {self.n_copies:,} rows repeat another, and did not vouch for it. "
+                f"{self.n_conflicting:,} rows have a copy under another label."
             )
+        lines.append(f"Out-of-fold accuracy: {accuracy} (guessing {self.guessing_accuracy:.1%}).")
+        lines.append(f"Features: {listed(self.features)}.")
+        if self.text:
+            lines.append(f"Read as free text: {listed(self.text)}.")
         if self.left_out:
-            lines.append(f"Left out: {listed([f'{k} ({v})' for k, v in self.left_out.items()])}.")
-        return lines + self.notes
-
-
-def summarize(method: str, findings: Findings) -> Summary:
-    data, counts, protection = findings.data, findings.counts, findings.protection
-    noise_model, ensemble = findings.fit.noise_model, findings.fit.ensemble
-    columns = data.classes, counts.rows, protection.removed, protection.guarded
-    classes = [ClassCount(*row) for row in zip(*(c.tolist() for c in columns), strict=True)]
-    agreement = counts.agreed / np.maximum(counts.compared, 1)
-    recalls = [getattr(predictor, "recall", None) for predictor in ensemble.predictors]
-    recall = min((found for found in recalls if found is not None), default=None)
-    n_noisy, n_unlabeled = int(protection.removed.sum()), data.n_rows - data.n_labelled
-
-    notes = []
-    if n_unlabeled:
-        notes.append(f"Rows without a label: {n_unlabeled:,}. They trained nothing and were kept.")
-    if guarded := [str(count.label) for count in classes if count.protected]:
-        notes.append(
-            "The vote wanted over half of these classes, so the noise score decided: "
-            f"{listed(guarded)}."
-        )
-    if not findings.out_of_fold.beats_guessing:
-        notes.append("The learners did no better than guessing, so the vote means little.")
-    if noise_model.overlap:
-        notes.append("Noise cannot be told from class overlap here, so the noise score stays low.")
-    if recall is not None:
-        notes.append(f"Neighbours were searched by cells, with a recall of {recall:.3f}.")
-
-    return Summary(
-        method=method,
-        n_rows=data.n_rows,
-        n_clean=data.n_rows - n_noisy,
-        n_noisy=n_noisy,
-        n_unlabeled=n_unlabeled,
-        classes=classes,
-        noise_rate=float(noise_model.noise_rate),
-        noise_matrix=noise_model.matrix,
-        accuracy=dict(zip(ensemble.names, agreement[-1, :-1].tolist(), strict=True)),
-        guessing_accuracy=float(counts.rows.max() / data.n_labelled),
-        agreement=agreement[:-1, :-1],
-        score_histogram=counts.score_histogram,
-        features=data.encoder.names,
-        left_out=data.left_out,
-        neighbor_recall=recall,
-        notes=notes,
-    )
+            reasons = [f"{shorten(name)} ({why})" for name, why in self.left_out.items()]
+            lines.append(f"Left out: {listed(reasons, length=100)}.")
+        return lines
 
 
 def _jsonable(label: Any) -> Any:

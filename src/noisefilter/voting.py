@@ -104,6 +104,15 @@ def vote_name(vote: Vote) -> str | None:
     return vote.__name__ if getattr(vote, "__module__", None) == __name__ else None
 
 
+def name_to_save(vote: Vote) -> str:
+    if (name := vote_name(vote)) is None:
+        raise InputError(
+            "Votes are saved by name, so a lambda or a function of your own cannot be. Use "
+            "majority, consensus, at_least, weighted or likely_wrong."
+        )
+    return name
+
+
 def parse_vote(text: str) -> Vote:
     """A built-in vote, written as in Python."""
     plain: dict[str, Vote] = {"majority": majority, "consensus": consensus}

@@ -141,7 +141,7 @@ def test_other_columns_pass_through_untouched():
 
 def test_a_column_of_numbers_and_words_is_a_category():
     data = blobs((100, 100), gap=0)
-    data["size"] = data.label.map({0: 12, 1: "large"})
+    data["size"] = [[12, "large", 14][label or 2 * (at % 2)] for at, label in enumerate(data.label)]
     assert accuracies(data, [nf.RandomForest(20)]) > 0.98
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from operator import xor
 from os import PathLike
@@ -18,12 +18,16 @@ from noisefilter.containers import open_container
 from noisefilter.containers.base import Container
 from noisefilter.data.block import Block
 from noisefilter.data.chunk import Chunk
-from noisefilter.data.columns import assign_roles, check_absent, check_present
+from noisefilter.data.columns import (
+    assign_roles,
+    check_absent,
+    fitted_columns,
+    own_names,
+)
 from noisefilter.data.encoder import FeatureEncoder
-from noisefilter.data.features import kind_of
 from noisefilter.data.folds import Folds
 from noisefilter.data.numbering import count_rows, number
-from noisefilter.data.rows import RowEncoder
+from noisefilter.data.rows import RowEncoder, encode_block
 from noisefilter.data.training_set import TrainingSet
 from noisefilter.engines.protocol import Dataset, Engine, Shared
 from noisefilter.errors import InputError, check_count
@@ -66,9 +70,8 @@ def train(
     label = given.label
     roles = assign_roles(container, label, features, exclude, text=text)
     try:
-        rows = container.zipWithIndex(roles)
-        training = TrainingSet.of(rows, Folds(None, seed))
-        with training.engine.stage(f"training {learner.name}"):
+        with container.engine.stage(f"training {learner.name}"):
+            training = TrainingSet.of(container.zipWithIndex(roles), Folds(None, seed))
             predictor = learner.fit_standalone(training)
         classifier = Classifier(training.encoder, predictor, training.classes, str(label), seed)
         if not isinstance(predictor, BaggedEnsemble):
@@ -106,7 +109,7 @@ class Model:
     def predict(self, data: Any) -> Any:
         """Every row, plus `prediction` and `probability`; for an RDD, `(element, Prediction)`."""
         container, _ = open_container(data)
-        chunks = container.chunks(self._feature_columns(container))
+        chunks = container.chunks(fitted_columns(container, self._classifier.encoder.features))
         return self._annotate(container, chunks, None)
 
     def oob_predict(self, training_data: Any) -> Any:
@@ -115,13 +118,18 @@ class Model:
             raise InputError("Only forests, bagged trees and ferns have out-of-bag predictions.")
         classifier = self._classifier
         container, given = open_container(training_data, classifier.label)
-        [label] = _own_names(container, [str(given.label)])
-        roles = assign_roles(container, label, self._feature_columns(container))
+        [label] = own_names(container, [str(given.label)])
+        roles = assign_roles(
+            container, label, fitted_columns(container, classifier.encoder.features)
+        )
         keyed = container.keyed(container.chunks(roles.columns))
         offsets = count_rows(keyed, roles).offsets
         chunks = keyed.items().map(lambda item: number(offsets, *item))
         rows = RowEncoder.of(roles, classifier.classes, Folds(None, classifier.seed))
-        marks = chunks.map(lambda chunk: fingerprint(rows.encode(chunk.batch, chunk.first_row)))
+        encoder, by_features = classifier.encoder, self._outcomes.fingerprints_features
+        marks = chunks.map(
+            lambda chunk: fingerprint(encode_block(rows, encoder, chunk), by_features)
+        )
         if marks.reduce(xor) != self._outcomes.fingerprint:
             raise InputError("oob_predict needs the training rows, in the order they had then.")
         return self._annotate(container, chunks, rows)
@@ -191,18 +199,6 @@ class Model:
     def __reduce__(self) -> Any:
         return Model, (self._classifier, self._outcomes, partial(_given, self._diagnostics()))
 
-    def _feature_columns(self, container: Container) -> list[Hashable]:
-        names = _own_names(container, self.features)
-        for name, feature in zip(names, self._classifier.encoder.features, strict=True):
-            column = container.column_type(name)
-            if column != pa.null() and not feature.reads(column):
-                found = kind_of(column)
-                raise InputError(
-                    f"Column {name!r} held a {feature.kind} in training, but here it holds a "
-                    f"{found.kind if found else 'mix of types'}. Convert it."
-                )
-        return names
-
     def _annotate(
         self, container: Container, chunks: Dataset[Chunk], rows: RowEncoder | None
     ) -> Any:
@@ -215,14 +211,6 @@ class Model:
         return container.annotate(predictions, Prediction, types)
 
 
-def _own_names(container: Container, wanted: list[str]) -> list[Hashable]:
-    """A model keeps names as text, but those of pandas may be numbers."""
-    by_text = {str(name): name for name in container.names}
-    names = [by_text.get(name, name) for name in wanted]
-    check_present(names, container.names)
-    return names
-
-
 def _predict(
     shared: Shared[Classifier], rows: RowEncoder | None, chunk: Chunk
 ) -> tuple[Chunk, list[pa.Array]]:
@@ -230,7 +218,7 @@ def _predict(
     predictor, encoder = classifier.predictor, classifier.encoder
     features = encoder.encode(encoder.condense(batch))
     if rows is not None and isinstance(predictor, BaggedEnsemble):
-        block = replace(rows.encode(batch, chunk.first_row), features=features)
+        block = rows.encode(batch, chunk.first_row, features)
         proba, n_judges = predictor.predict_binned(predictor.binned(block))
         unjudged = n_judges == 0
     else:

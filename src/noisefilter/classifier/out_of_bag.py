@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from noisefilter.data.block import Block
+from noisefilter.data.row_hashes import hash_rows
 from noisefilter.data.training_set import TrainingSet
 from noisefilter.engines.local import LocalEngine
 from noisefilter.engines.protocol import Shared
@@ -26,7 +27,9 @@ class Outcomes:
     """The positions, in a flat confusion matrix, that have any rows."""
     counts: np.ndarray
     fingerprint: int
-    """Of the labels in their order, by which the training data is recognised."""
+    """Of the rows in their order, by which the training data is recognised."""
+    fingerprints_features: bool = False
+    """In a version 1 file, the fingerprint is of the labels alone."""
 
     @classmethod
     def count(cls, ensemble: BaggedEnsemble, data: TrainingSet) -> Outcomes:
@@ -36,7 +39,7 @@ class Outcomes:
     def merge(self, other: Outcomes) -> Outcomes:
         cells, at = np.unique(np.append(self.cells, other.cells), return_inverse=True)
         counts = np.bincount(at, np.append(self.counts, other.counts)).astype(np.int64)
-        return Outcomes(cells, counts, self.fingerprint ^ other.fingerprint)
+        return Outcomes(cells, counts, self.fingerprint ^ other.fingerprint, True)
 
     def confusion(self, n_classes: int) -> np.ndarray:
         flat = np.zeros(n_classes**2, np.int64)
@@ -78,8 +81,10 @@ def diagnostic_sample(ensemble: BaggedEnsemble, data: TrainingSet) -> tuple[Bloc
     return ensemble.binned(sample), weight
 
 
-def fingerprint(block: Block) -> int:
+def fingerprint(block: Block, by_features: bool = True) -> int:
     marks = scramble(block.row << 16 | block.label, 0, "fingerprint")
+    if by_features:
+        marks = scramble(marks + hash_rows(block.features), 0, "fingerprint")
     return int(np.bitwise_xor.reduce(marks[block.label >= 0]))
 
 
@@ -89,7 +94,7 @@ def _outcomes(shared: Shared[BaggedEnsemble], block: Block) -> Outcomes:
         proba, n_judges = ensemble.predict_binned(ensemble.binned(piece))
         cell = piece.label * ensemble.n_classes + proba.argmax(axis=1)
         cells.append(cell[(n_judges > 0) & (piece.label >= 0)])
-    return Outcomes(*np.unique(np.concatenate(cells), return_counts=True), fingerprint(block))
+    return Outcomes(*np.unique(np.concatenate(cells), return_counts=True), fingerprint(block), True)
 
 
 def _error_curve(ensemble: BaggedEnsemble, binned: Block, weight: np.ndarray) -> np.ndarray:

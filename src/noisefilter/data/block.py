@@ -19,12 +19,14 @@ class Block:
     label: np.ndarray
     """Class numbers, with -1 for a row that has no label and so trains nothing."""
     unit: np.ndarray
-    """Random bits that the rows of one group share. Bags take or leave whole units."""
+    """Random bits that a group's rows, or a row's copies, share. Bags take or leave whole units."""
     fold: np.ndarray
     features: Any
     """A matrix with a row for each row: the encoded features, or a learner's view of them."""
     answers: dict[int, np.ndarray] = field(default_factory=dict)
     """What remote predictors said of the rows, by the learner's index in the filter."""
+    source: np.ndarray | None = None
+    """Who or what gave each label, with -1 for unknown."""
     origin: Chunk | None = None
     """The chunk that the rows came from, for as long as the features are the encoded ones."""
 
@@ -38,7 +40,11 @@ class Block:
     def concatenate(cls, blocks: Sequence[Block]) -> Block:
         columns = zip(*((b.row, b.label, b.unit, b.fold) for b in blocks), strict=True)
         row, label, unit, fold = map(np.concatenate, columns)
-        return cls(row, label, unit, fold, stack_rows([block.features for block in blocks]))
+        sources = [block.source for block in blocks if block.source is not None]
+        features = stack_rows([block.features for block in blocks])
+        return cls(
+            row, label, unit, fold, features, {}, np.concatenate(sources) if sources else None
+        )
 
     def __len__(self) -> int:
         return len(self.row)
@@ -50,7 +56,8 @@ class Block:
             rows = np.flatnonzero(rows)
         columns = self.row[rows], self.label[rows], self.unit[rows], self.fold[rows]
         answers = {index: said[rows] for index, said in self.answers.items()}
-        return Block(*columns, take_rows(self.features, rows), answers, self.origin)
+        source = None if self.source is None else self.source[rows]
+        return Block(*columns, take_rows(self.features, rows), answers, source, self.origin)
 
     def with_features(self, features: Any) -> Block:
         return replace(self, features=features, answers={}, origin=None)

@@ -11,6 +11,7 @@ from pyarrow import types
 
 from noisefilter.data.features import kind_of
 from noisefilter.data.features.base import Feature
+from noisefilter.data.features.number import NumberFeature
 from noisefilter.data.features.strings import holds_strings
 from noisefilter.data.features.vector import VectorFeature
 from noisefilter.display import listed
@@ -46,10 +47,16 @@ class Roles:
     left_out: dict[str, str]
     text: list[Hashable] | None = None
     """The columns to read as free text, where the user said which."""
+    source: Hashable | None = None
+    probabilities: bool = False
+    """The features are the user's own out-of-fold probabilities."""
+    carried: Sequence[Hashable] = ()
+    """Further columns that the chunks must hold."""
 
     @property
     def columns(self) -> list[Hashable]:
-        return [*self.features, self.label, *([] if self.group is None else [self.group])]
+        names = [*self.features, self.label, self.group, self.source, *self.carried]
+        return [name for name in dict.fromkeys(names) if name is not None]
 
 
 def assign_roles(
@@ -59,16 +66,26 @@ def assign_roles(
     exclude: Any = (),
     group: Any = None,
     text: Any = None,
+    source: Any = None,
+    probabilities: Any = None,
 ) -> Roles:
     group = None if group is None else schema.group_column(group)
-    special = [label] if group is None else [label, group]
+    special = [name for name in (label, group, source) if name is not None]
+    if probabilities is not None:
+        if features is not None or text is not None:
+            raise InputError("With probabilities nothing is trained: leave out features and text.")
+        features, exclude = probabilities, ()
     excluded, named = _as_list(exclude), _as_list(features)
     text = None if text is None else _as_list(text)
     check_present([*special, *excluded, *named, *(text or [])], schema.names)
-    if label in named or label == group:
-        raise InputError(f"The label column {label!r} cannot also be a feature or the group.")
-    for name in special:
-        if (found := schema.column_type(name)) and not is_plain(found):
+    if source in named:
+        raise InputError(f"The source {source!r} cannot also be a feature.")
+    if label in named or label in (group, source):
+        raise InputError(
+            f"The label column {label!r} cannot also be a feature, the group or the source."
+        )
+    for name in (name for name in special if name != group):
+        if (found := schema.column_type(name)) is not None and not is_plain(found):
             raise InputError(
                 f"Column {name!r} must hold plain values of one type, such as strings."
             )
@@ -82,22 +99,25 @@ def assign_roles(
         chosen.append(name)
         left_out.pop(str(name), None)
     kinds = {name: feature_kind(schema, name) for name in chosen}
+    if probabilities is not None and not set(kinds.values()) <= {NumberFeature, VectorFeature}:
+        raise InputError("probabilities must name columns of numbers, or one column of arrays.")
     return Roles(
-        label, schema.label_type(label), group, kinds, features is not None, left_out, text
-    )
+        label, schema.label_type(label), group, kinds, features is not None, left_out, text,
+        source, probabilities is not None,
+    )  # fmt: skip
 
 
 def _default_features(
     schema: Schema, special: list[Hashable], excluded: list[Hashable]
 ) -> tuple[list[Hashable], dict[str, str]]:
-    others = [name for name in schema.names if name not in special]
+    others = [name for name in schema.names if name not in special and not is_bookkeeping(name)]
     has_features = "features" in others and "features" not in excluded
     has_features = has_features and kind_of(schema.column_type("features")) is VectorFeature
     left_out = {}
     for name in others:
         if name in excluded:
             left_out[str(name)] = "excluded"
-        elif name in OUR_COLUMNS:
+        elif _was_written_here(schema, name, special[0]):
             left_out[str(name)] = "written by noisefilter"
         elif has_features and name != "features":
             left_out[str(name)] = "there is a features column"
@@ -112,6 +132,42 @@ def _check_text(schema: Schema, name: Hashable, not_features: list[Hashable]) ->
     column = schema.column_type(name)
     if not (holds_strings(column) or column == pa.null()):
         raise InputError(f"Column {name!r} cannot be read as text: it must hold only strings.")
+
+
+def is_bookkeeping(name: Hashable) -> bool:
+    """Such as the `__index_level_0__` that pandas writes to Parquet. It only rides along."""
+    return isinstance(name, str) and len(name) > 4 and name.startswith("__") and name.endswith("__")
+
+
+def _was_written_here(schema: Schema, name: Hashable, label: Hashable) -> bool:
+    """Users have columns of their own under the names that `predict` adds."""
+    if name == "probability":
+        return kind_of(schema.column_type(name)) is VectorFeature
+    if name == "prediction":
+        return kind_of(schema.column_type(name)) is kind_of(schema.column_type(label))
+    return name in OUR_COLUMNS
+
+
+def own_names(schema: Schema, wanted: list[str]) -> list[Hashable]:
+    """What was fitted keeps names as text, but those of pandas may be numbers."""
+    by_text = {str(name): name for name in schema.names}
+    names = [by_text.get(name, name) for name in wanted]
+    check_present(names, schema.names)
+    return names
+
+
+def fitted_columns(schema: Schema, features: list[Feature]) -> list[Hashable]:
+    """The columns for features that were fitted on other rows, checked against those."""
+    names = own_names(schema, [feature.name for feature in features])
+    for name, feature in zip(names, features, strict=True):
+        column = schema.column_type(name)
+        if column != pa.null() and not feature.reads(column):
+            found = kind_of(column)
+            raise InputError(
+                f"Column {name!r} held a {feature.kind} in training, but here it holds a "
+                f"{found.kind if found else 'mix of types'}. Convert it."
+            )
+    return names
 
 
 def feature_kind(schema: Schema, name: Hashable) -> type[Feature]:

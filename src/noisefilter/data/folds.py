@@ -28,17 +28,22 @@ class Folds:
     """The hashes of all groups, where they are few."""
 
     def check_enough(self, rows: NumberedRows) -> None:
-        n_folds, groups = self.n_folds, self.listed_groups
+        n_folds, groups, survey = self.n_folds, self.listed_groups, rows.survey
+        # Rows without a group make up for missing groups only if they can fill a fold.
+        need_groups = survey.n_ungrouped < rows.n_rows / (n_folds or 2)
         for count, what in (
-            (rows.survey.labels.total(), "labelled rows"),
-            (None if groups is None else len(groups), f"groups in {rows.roles.group!r}"),
+            (survey.labels.total(), "labelled rows"),
+            (
+                len(groups) if groups is not None and need_groups else None,
+                f"groups in {rows.roles.group!r}",
+            ),
         ):
             if count is not None and count < (n_folds or 2):
                 needs = f"{n_folds} folds need {n_folds}" if n_folds else "holding one out needs 2"
                 raise InputError(f"There are only {count} {what}, and {needs}.")
 
     def deal(self, row: np.ndarray, group: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's unit and fold, from its number and the hash of its group."""
+        """Each row's unit and fold, from its number and the hash of its group or its copies."""
         n_folds, unit = self.n_folds or 1, scramble(row, self.seed, "unit")
         # Each run of n_folds rows is dealt one to a fold, so folds are even whatever the order.
         first_turn = scramble(row // n_folds, self.seed, "fold") >> np.uint64(1)

@@ -41,6 +41,11 @@ def class_numbers(column: pa.Array, classes: pa.Array) -> np.ndarray:
     labels = known_labels(column)
     if OBJECT in (labels.type, classes.type):
         labels, classes = _as_object_text(labels), _as_object_text(classes)
+    numbers = pa.types.is_integer(labels.type) or pa.types.is_floating(labels.type)
+    if numbers and labels.type != classes.type and pa.types.is_integer(classes.type):
+        # New rows may bring a label that the classes' type cannot hold.
+        whole = pa.types.is_integer(labels.type)
+        classes = classes.cast(pa.decimal128(20, 0) if whole else pa.float64(), safe=False)
     labels = labels.cast(classes.type)
     if pa.types.is_floating(classes.type):
         labels, classes = pc.add(labels, 0.0), pc.add(classes, 0.0)  # -0.0 becomes 0.0

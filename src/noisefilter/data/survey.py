@@ -32,6 +32,7 @@ class Survey:
     """How many of the numbers in vectors are not zero."""
     strings: dict[str, StringSketch]
     """Of each column that may be free text."""
+    n_ungrouped: int = 0
 
     @classmethod
     def of(cls, roles: Roles, batch: pa.RecordBatch) -> Survey:
@@ -39,8 +40,9 @@ class Survey:
         if not is_plain(labels.type):
             raise InputError(f"Labels must be plain values, such as strings; got {labels.type}.")
         counted = count_labels(labels)
-        groups = set() if roles.group is None else set(hash_keys(batch[str(roles.group)]).tolist())
-        survey = cls(counted, groups, {}, 0, {})
+        keys = np.empty(0) if roles.group is None else hash_keys(batch[str(roles.group)])
+        survey = cls(counted, set(keys[keys != MISSING].tolist()), {}, 0, {})
+        survey.n_ungrouped = int(np.count_nonzero(keys == MISSING))
         for name, kind in roles.features.items():
             if measured := kind.measure(batch[str(name)]):
                 survey.lengths[str(name)] = _extremes(measured[0])
@@ -60,6 +62,7 @@ class Survey:
         self.n_nonzero += other.n_nonzero
         for name, sketch in other.strings.items():
             self.strings[name] = self.strings[name].merge(sketch)
+        self.n_ungrouped += other.n_ungrouped
         return self
 
     def classes(self, roles: Roles) -> tuple[pa.Array, np.ndarray]:
@@ -87,8 +90,8 @@ class Survey:
         return [name for name, sketch in self.strings.items() if named or sketch.is_text]
 
     def listed_groups(self) -> np.ndarray | None:
-        """All the groups, where they are few and every row has one."""
-        complete = 0 < len(self.groups) <= MAX_LISTED_GROUPS and MISSING not in self.groups
+        """All the groups, where they are few."""
+        complete = 0 < len(self.groups) <= MAX_LISTED_GROUPS
         return np.array(sorted(self.groups), np.uint64) if complete else None
 
     def _check_labels(self, roles: Roles) -> None:

@@ -114,9 +114,11 @@ class TrainingSet:
     def n_folds(self) -> int | None:
         return self.folds.n_folds
 
-    @property
+    @cached_property
     def grouped(self) -> bool:
-        return self.row_encoder.group is not None
+        """Whether rows share units, as a group or as copies."""
+        unit = self.base_sample.unit
+        return self.row_encoder.group is not None or len(np.unique(unit)) < len(unit)
 
     @property
     def needs_all_folds(self) -> bool:
@@ -171,6 +173,9 @@ class TrainingSet:
             return self.blocks
         local, sample = LocalEngine(), self.base_sample
         return local.spread(list(sample.pieces(local.rows_a_core(len(sample)))))
+
+    def with_seed(self, seed: int) -> TrainingSet:
+        return self if seed == self.seed else replace(self, seed=seed, own_blocks=self.blocks)
 
     def with_blocks(self, blocks: Dataset[Block]) -> TrainingSet:
         """Every sample is then drawn from these, and none from the base sample."""

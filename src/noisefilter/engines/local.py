@@ -14,6 +14,7 @@ from typing import Any, cast
 
 from threadpoolctl import threadpool_limits
 
+from noisefilter import progress
 from noisefilter.engines.protocol import Dataset, Engine, Shared, T, U
 
 MIN_TASK_ROWS = 512
@@ -96,9 +97,16 @@ class LocalDataset(Dataset[T]):
         return LocalDataset(self.cores, self.keys, item)
 
     def _in_threads(self, task: Callable[[int], U], arguments: Sequence[int]) -> list[U]:
+        advance = progress.tasks(len(arguments))
+
+        def counted(argument: int) -> U:
+            done = task(argument)
+            advance()
+            return done
+
         # One BLAS thread each: more would crowd the cores and could reorder sums.
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(self.cores) as pool:
-            return list(pool.map(task, arguments))
+            return list(pool.map(counted, arguments))
 
 
 def _deliver(messages: Dataset[Iterable[tuple[int, U]]]) -> dict[int, list[U]]:

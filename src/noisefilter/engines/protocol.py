@@ -9,6 +9,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Generic, Protocol, TypeVar
 
+from noisefilter import progress
+
 T = TypeVar("T")
 U = TypeVar("U")
 Value = TypeVar("Value", covariant=True)
@@ -105,4 +107,5 @@ class Engine(ABC):
     def stage(self, description: str) -> Iterator[None]:
         """Name the work done inside, for people who are watching."""
         log.info(description)
-        yield
+        with progress.stage(description):
+            yield

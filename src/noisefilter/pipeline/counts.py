@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass
+from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,50 +13,110 @@ from noisefilter.engines.protocol import CHANGED, Dataset
 from noisefilter.errors import InputError
 from noisefilter.pipeline.judging import Verdicts
 
-SMALL_CLASS = 50
+ALWAYS_KEPT = 25
+"""A protected class keeps this many rows, or half of them if that is fewer."""
 SCORE_BINS = 20
+SCORE_STEPS = 1 << 20
 LIKELY = 0.5
+MAX_COUNTED_UNITS = 250_000
+"""Copies are counted exactly up to this many rows, and beyond that on a sample of the units."""
+LABEL_BITS = np.uint64(16)
 
 
 class Counts(NamedTuple):
+    n_rows: int
+    n_unknown: int
+    """Rows under a label that the filter was not fitted on."""
+    n_no_evidence: int
+    """Rows that stayed because nothing could speak against their label."""
+    n_disputed: int
+    score_sum: int
+    """In `SCORE_STEPS`."""
+    score_histogram: np.ndarray
     rows: np.ndarray
-    voted_out: np.ndarray
+    flagged: np.ndarray
     also_likely_wrong: np.ndarray
     """These three are by class."""
-    score_histogram: np.ndarray
     agreed: np.ndarray
     compared: np.ndarray
     """These two are by pair of voters, with the given label as one more voter, the last."""
-    small_class_suspects: list[tuple[int, float, int]]
-    """(class, score, row) for what is voted out and likely wrong in the small classes."""
+    source_rows: np.ndarray
+    source_flagged: np.ndarray
+    units: list[tuple[np.ndarray, np.ndarray]]
+    """For each block, its sampled units with a label in their last bits, and the rows of each."""
+    mildest: Verdicts
+    """Of each class, the lowest scores among the rows that are flagged and likely wrong."""
 
     def merge(self, other: Counts) -> Counts:
-        return Counts(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[operator]
+        sums: Any = map(add, self[:-1], other[:-1])
+        return Counts(*sums, _mildest(Verdicts.concatenate([self.mildest, other.mildest])))  # type: ignore[call-arg]
+
+    def copies(self) -> tuple[int, int]:
+        """How many rows repeat an earlier one, and how many have a copy under another label."""
+        keys, sizes = map(np.concatenate, zip(*self.units, strict=True))
+        labelled, of_entry = np.unique(keys, return_inverse=True)
+        _, of_key, n_labels = np.unique(labelled >> LABEL_BITS, False, True, True)
+        scale = self.rows.sum() / max(sizes.sum(), 1)
+        conflicting = sizes[n_labels[of_key][of_entry] > 1].sum()
+        return round(scale * (sizes.sum() - len(n_labels))), round(scale * conflicting)
+
+
+@dataclass(frozen=True)
+class VerdictCounter:
+    n_classes: int
+    n_sources: int
+    unit_share: float
+
+    def count(self, verdicts: Verdicts) -> Counts:
+        n_rows, is_labelled = len(verdicts.row), verdicts.label >= 0
+        n_unknown = int(np.count_nonzero(verdicts.is_noise & ~is_labelled))
+        if not is_labelled.all():
+            verdicts = verdicts.take(is_labelled)
+        label, score, source = verdicts.label, verdicts.score, verdicts.source + 1
+        suspect = verdicts.is_noise & (score > LIKELY)
+        said = [*verdicts.predicted.T, label]
+        sampled = verdicts.unit >> np.uint64(11) < self.unit_share * 2**53
+        units = verdicts.unit[sampled] >> LABEL_BITS << LABEL_BITS | label[sampled].astype(
+            np.uint64
+        )
+        return Counts(
+            n_rows=n_rows,
+            n_unknown=n_unknown,
+            n_no_evidence=int(verdicts.no_evidence.sum()),
+            n_disputed=int(verdicts.disputed.sum()),
+            score_sum=int((score * SCORE_STEPS).astype(np.int64).sum()),
+            score_histogram=np.bincount(
+                (score * SCORE_BINS).astype(int).clip(0, SCORE_BINS - 1), minlength=SCORE_BINS
+            ),
+            rows=np.bincount(label, minlength=self.n_classes),
+            flagged=np.bincount(label[verdicts.is_noise], minlength=self.n_classes),
+            also_likely_wrong=np.bincount(label[suspect], minlength=self.n_classes),
+            agreed=np.array([[np.count_nonzero((a == b) & (a >= 0)) for a in said] for b in said]),
+            compared=np.array([[np.count_nonzero((a | b) >= 0) for a in said] for b in said]),
+            source_rows=np.bincount(source, minlength=self.n_sources + 1)[1:],
+            source_flagged=np.bincount(source[verdicts.is_noise], minlength=self.n_sources + 1)[1:],
+            units=[np.unique(units, return_counts=True)],
+            mildest=_mildest(verdicts.take(np.flatnonzero(suspect))),
+        )
 
 
 def count_verdicts(verdicts: Dataset[Verdicts], data: TrainingSet) -> Counts:
+    sources, has_copies = data.row_encoder.sources, data.row_encoder.copies is not None
+    n_sources = 0 if sources is None else sources.count
+    counter = VerdictCounter(
+        data.n_classes, n_sources, has_copies * MAX_COUNTED_UNITS / data.n_labelled
+    )
     with data.engine.stage("voting"):
-        counts = verdicts.map(partial(_count, data.class_counts < SMALL_CLASS)).reduce(Counts.merge)
+        counts = verdicts.map(counter.count).reduce(Counts.merge)
     if counts is None or (counts.rows != data.class_counts).any():
         raise InputError(CHANGED)
     return counts
 
 
-def _count(is_small: np.ndarray, verdicts: Verdicts) -> Counts:
-    if not (labelled := verdicts.label >= 0).all():
-        verdicts = verdicts.take(labelled)
-    label, score = verdicts.label, verdicts.score
-    suspect = verdicts.is_noise & (score > LIKELY)
-    listed = np.flatnonzero(suspect & is_small[label])
-    said = [*verdicts.predicted.T, label]
-    return Counts(
-        rows=np.bincount(label, minlength=len(is_small)),
-        voted_out=np.bincount(label[verdicts.is_noise], minlength=len(is_small)),
-        also_likely_wrong=np.bincount(label[suspect], minlength=len(is_small)),
-        score_histogram=np.bincount(
-            (score * SCORE_BINS).astype(int).clip(0, SCORE_BINS - 1), minlength=SCORE_BINS
-        ),
-        agreed=np.array([[np.count_nonzero((a == b) & (a >= 0)) for a in said] for b in said]),
-        compared=np.array([[np.count_nonzero((a | b) >= 0) for a in said] for b in said]),
-        small_class_suspects=[(label[at], score[at], verdicts.row[at]) for at in listed],
-    )
+def rank_in_class(sorted_labels: np.ndarray) -> np.ndarray:
+    return np.arange(len(sorted_labels)) - np.searchsorted(sorted_labels, sorted_labels)
+
+
+def _mildest(suspects: Verdicts) -> Verdicts:
+    order = np.lexsort((suspects.row, suspects.score, suspects.label))
+    return suspects.take(order[rank_in_class(suspects.label[order]) < ALWAYS_KEPT])

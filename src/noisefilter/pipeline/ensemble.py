@@ -19,6 +19,8 @@ from noisefilter.storage import stored
 
 SCORING_FOREST = RandomForest(n_trees=30, max_depth=16, min_samples_leaf=5, max_samples=30_000)
 """Feeds the noise score, and casts no vote, where no voter can: a lone neighbour, for one."""
+SEED_STRIDE = 1_000_003
+"""Between the seeds of learners of one kind, which would otherwise draw alike."""
 
 
 @stored("Ensemble")
@@ -39,9 +41,10 @@ class Ensemble:
         if not any(learner.informs_score for learner in learners):
             learners.append(SCORING_FOREST)
         predictors = []
-        for learner in learners:
+        for index, learner in enumerate(learners):
+            n_alike = [earlier.name for earlier in learners[:index]].count(learner.name)
             with data.engine.stage(f"training {learner.name}"):
-                predictors.append(learner.fit(data))
+                predictors.append(learner.fit(data.with_seed(data.seed + n_alike * SEED_STRIDE)))
         data.reused.clear()
         scoring = [index for index, learner in enumerate(learners) if learner.informs_score]
         return cls(
@@ -55,6 +58,12 @@ class Ensemble:
     def for_training_rows(self, data: TrainingSet) -> Ensemble:
         predictors = [predictor.for_training_rows(data) for predictor in self.predictors]
         return replace(self, predictors=predictors, deferred=_costly(predictors, self.scoring))
+
+    @property
+    def unkept(self) -> str | None:
+        """The name of a voter that cannot judge rows once its training rows are gone."""
+        voters = zip(self.names, self.predictors, strict=False)
+        return next((name for name, voter in voters if isinstance(voter, RemotePredictor)), None)
 
     @property
     def piece_rows(self) -> int:

@@ -3,25 +3,33 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
+from noisefilter.data.block import Block
 from noisefilter.data.encoder import FeatureEncoder
 from noisefilter.data.rows import RowEncoder
 from noisefilter.data.sampling import Sample
 from noisefilter.data.training_set import BASE_SAMPLE_ROWS, TrainingSet
 from noisefilter.engines.protocol import Engine, Shared
+from noisefilter.errors import InputError
 from noisefilter.learners.base import Learner
+from noisefilter.learners.given import GivenProbabilities
 from noisefilter.pipeline.ensemble import Ensemble, with_answers
+from noisefilter.pipeline.no_evidence import LoneGroups, is_blank
 from noisefilter.scoring import NoiseModel, fit_noise_model
-from noisefilter.voting import Vote, rehearse, vote_name
+from noisefilter.storage import stored
+from noisefilter.voting import Vote, name_to_save, parse_vote, rehearse, vote_name
 
 EVIDENCE_ROWS = 65_536
 EVIDENCE_BYTES = 64 << 20
 MAX_BASE_SAMPLE_CLASSES = 16
 """With no more classes, the base sample is evidence enough, which saves a pass over large data."""
+MIN_CLASS_ROWS = 20
+MIN_LIFT = 0.2
+"""Against that of the average class."""
 
 
 class Method(ABC):
@@ -31,13 +39,16 @@ class Method(ABC):
     n_folds: int | None
     seed: int
     protect_classes: bool
+    finds_markers: bool = False
+    """Whether it takes out a feature that only marks unreliable labels."""
 
     @abstractmethod
     def learners_for(self, data: TrainingSet) -> list[Learner]: ...
 
     def checked_learners(self, data: TrainingSet, engine: Engine) -> list[Learner]:
         """Try the user's own code before any training, on a worker too, however few the rows."""
-        learners = self.learners_for(data)
+        given = data.rows.roles.probabilities
+        learners: list[Learner] = [GivenProbabilities()] if given else self.learners_for(data)
         rehearsal = partial(rehearse, self.vote, len(learners), data.labels)
         rehearsal()
         own = [learner.users_code for learner in learners if learner.users_code is not None]
@@ -54,7 +65,7 @@ class OutOfFold:
     data: TrainingSet
     """Its blocks carry the answers of the remote predictors."""
     sample: Sample
-    """Its features are the evidence."""
+    """Its features are the evidence. Rows without any feature are not in it."""
 
     @classmethod
     def predict(cls, trained: Ensemble, data: TrainingSet) -> OutOfFold:
@@ -63,15 +74,29 @@ class OutOfFold:
             for index in range(len(trained.names)):
                 if index != ensemble.value.deferred:
                     blocks = with_answers(ensemble, blocks, index)
-            if blocks is not data.blocks or any(p.reads_columns for p in trained.predictors):
+            reads_columns = any(predictor.reads_columns for predictor in trained.predictors)
+            if blocks is not data.blocks or reads_columns or data.row_encoder.sources:
                 data = data.with_blocks(blocks)
             row_bytes = 4 * len(trained.scoring) * data.n_classes
             base = data.n_labelled > EVIDENCE_ROWS and data.n_classes <= MAX_BASE_SAMPLE_CLASSES
             n_rows = min(BASE_SAMPLE_ROWS if base else EVIDENCE_ROWS, EVIDENCE_BYTES // row_bytes)
-            sample = data.sample(lambda block: ensemble.value.evidence(block), n_rows, row_bytes)
-        return cls(ensemble, data, sample)
+            sample = data.sample(partial(_evidence_or_nan, ensemble), n_rows, row_bytes)
+        if (blank := np.isnan(sample.block.features[:, 0, 0])).all():
+            raise InputError("Every labelled row lacks all of its features. Name other features.")
+        return cls(ensemble, data, replace(sample, block=sample.block[~blank]))
 
     @property
+    def unlearnt_classes(self) -> np.ndarray:
+        """Those that the learners support hardly more on their own rows than on all rows."""
+        block, n_classes = self.sample.block, self.data.n_classes
+        proba, sizes = block.features.mean(axis=1), np.bincount(block.label, minlength=n_classes)
+        on_own = np.bincount(block.label, proba[np.arange(len(block)), block.label], n_classes)
+        on_own, on_all = on_own / sizes.clip(1), proba.mean(axis=0)
+        lift = (on_own - on_all) / (1 - on_all).clip(1e-9)
+        little = (lift < MIN_LIFT * np.average(lift, weights=sizes)) & (on_own < 1.5 * on_all)
+        return np.flatnonzero(little & (sizes >= MIN_CLASS_ROWS))
+
+    @cached_property
     def beats_guessing(self) -> bool:
         """Whether any learner supports the labels more than it would support shuffled ones.
 
@@ -88,6 +113,7 @@ class OutOfFold:
         return False
 
 
+@stored("Fit")
 @dataclass(frozen=True)
 class Fit:
     """All that it takes to judge a row. It knows neither the training rows nor the engine."""
@@ -96,12 +122,29 @@ class Fit:
     encoder: FeatureEncoder
     ensemble: Ensemble
     noise_model: NoiseModel
-    vote: Vote
+    lone_groups: LoneGroups
+    vote: Vote | str
 
     @classmethod
     def of(cls, ensemble: Ensemble, out_of_fold: OutOfFold, vote: Vote) -> Fit:
         data, sample = out_of_fold.data, out_of_fold.sample
-        evidence, label = sample.block.features, sample.block.label
         with data.engine.stage("estimating the noise"):
-            noise_model = fit_noise_model(evidence, label, sample.class_weight[label])
-        return cls(data.row_encoder, data.encoder, ensemble, noise_model, vote)
+            lone = LoneGroups.find(sample, data.grouped)
+            held = lone.hold(sample.block)
+            block = sample.block if held.all() else sample.block[~held]
+            weight = sample.class_weight[block.label]
+            noise_model = fit_noise_model(block.features, block.label, weight, block.source)
+        return cls(data.row_encoder, data.encoder, ensemble, noise_model, lone, vote)
+
+    @property
+    def rule(self) -> Vote:
+        return parse_vote(self.vote) if isinstance(self.vote, str) else self.vote
+
+    def with_named_vote(self) -> Fit:
+        return replace(self, vote=name_to_save(self.rule))
+
+
+def _evidence_or_nan(ensemble: Shared[Ensemble], block: Block) -> np.ndarray:
+    evidence = ensemble.value.evidence(block)
+    evidence[is_blank(block)] = np.nan
+    return evidence

@@ -15,11 +15,9 @@ from noisefilter.containers.base import Container
 from noisefilter.data.chunk import Chunk
 from noisefilter.data.columns import check_absent
 from noisefilter.data.labels import class_numbers, known_labels
-from noisefilter.data.numbering import NumberedRows
 from noisefilter.engines.protocol import Dataset, T
 from noisefilter.names import Verdict
 from noisefilter.pipeline.judging import Verdicts
-from noisefilter.pipeline.protection import Protection
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,15 +32,9 @@ class JudgedRows:
     classes: pa.Array
     verdicts: Dataset[Verdicts]
     pairs: Dataset[tuple[Chunk, Verdicts]]
+    trained_on: bool = True
+    """If not, the label column's type may be unable to hold every class."""
     selection: Selection = lambda verdicts: np.ones(len(verdicts.row), bool)
-
-    @classmethod
-    def of(
-        cls, container: Container, rows: NumberedRows, voted: Dataset[Verdicts], guard: Protection
-    ) -> JudgedRows:
-        classes, _ = rows.survey.classes(rows.roles)
-        pairs = rows.join(voted).map(lambda pair: (pair[0], guard.apply(pair[1])))
-        return cls(container, rows.roles.label, classes, voted.map(guard.apply), pairs)
 
     def filter(self, selection: Selection) -> JudgedRows:
         return replace(self, selection=selection)
@@ -54,7 +46,8 @@ class JudgedRows:
     def scored(self) -> Any:
         check_absent(Verdict._fields, self.container.names)
         columns = self._beside_chunks(partial(_verdict_columns, self.classes))
-        return self.container.annotate(columns, Verdict, (pa.bool_(), pa.float64(), self.label))
+        suggested = self.label if self.trained_on else self.classes.type
+        return self.container.annotate(columns, Verdict, (pa.bool_(), pa.float64(), suggested))
 
     def relabeled(self) -> Any:
         classes = self.classes
@@ -86,7 +79,7 @@ class JudgedRows:
                 noise_score=chosen.score,
                 suggested_label=self.classes.take(chosen.suggested).to_pylist(),
             )
-            .astype({"suggested_label": frame[self.label].dtype})
+            .astype({"suggested_label": frame[self.label].dtype if self.trained_on else object})
         )
 
     def count_against(self, truth: Hashable) -> tuple[int, int, int]:
@@ -107,6 +100,6 @@ def _count_against(
     read: Callable[[Chunk], pa.Array], classes: pa.Array, pair: tuple[Chunk, Verdicts]
 ) -> np.ndarray:
     truth, verdicts = known_labels(read(pair[0])), pair[1]
-    known = (verdicts.label >= 0) & truth.is_valid().to_numpy(False)
-    wrong = known & (class_numbers(truth, classes) != verdicts.label)
+    known = ~np.isnan(verdicts.score) & truth.is_valid().to_numpy(False)
+    wrong = known & ((class_numbers(truth, classes) != verdicts.label) | (verdicts.label < 0))
     return np.array([verdicts.is_noise.sum(), wrong.sum(), (verdicts.is_noise & wrong).sum()])

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from noisefilter.data.block import Block
-from noisefilter.engines.protocol import Dataset, Shared
+from noisefilter.engines.protocol import Dataset, Engine, Shared
 from noisefilter.pipeline.ensemble import Ensemble, with_answers
 from noisefilter.pipeline.fitting import Fit, OutOfFold
+from noisefilter.pipeline.no_evidence import LoneGroups, is_blank
 from noisefilter.randomness import uniform
 from noisefilter.scoring import NoiseModel
 from noisefilter.voting import Ballots, Vote, cast_vote
@@ -30,6 +31,11 @@ class Verdicts(NamedTuple):
     suggested: np.ndarray
     predicted: np.ndarray
     """Rows × voters, with -1 for a deferred voter outside the audited rows."""
+    disputed: np.ndarray
+    """The learners that feed the score, taken together, prefer another class."""
+    no_evidence: np.ndarray
+    unit: np.ndarray
+    source: np.ndarray
 
     def take(self, rows: np.ndarray) -> Verdicts:
         return Verdicts(*(part[rows] for part in self))
@@ -43,11 +49,15 @@ class Predictions(NamedTuple):
     ballots: Ballots
     suggested: np.ndarray
     audited: np.ndarray
+    disputed: np.ndarray
+    no_evidence: np.ndarray
+    block: Block
 
 
 class Scorer(NamedTuple):
     noise_model: NoiseModel
-    evidence: np.ndarray | None
+    lone_groups: LoneGroups
+    evidence: np.ndarray | None = None
     """That of every row, where the noise model's sample held them all."""
 
 
@@ -67,13 +77,20 @@ class Judge:
         """Also gives the blocks, with the answers of a deferred voter that is remote."""
         data, ensemble = out_of_fold.data, out_of_fold.ensemble
         evidence, deferred = out_of_fold.sample.block.features, ensemble.value.deferred
-        scorer = Scorer(fit.noise_model, evidence if len(evidence) == data.n_rows else None)
+        known = evidence if len(evidence) == data.n_rows else None
+        scorer = Scorer(fit.noise_model, fit.lone_groups, known)
         audited = 1.0 if deferred is None else AUDITED_ROWS / data.n_labelled
-        judge = cls(ensemble, data.engine.share(scorer), fit.vote, data.labels, audited, data.seed)
+        judge = cls(ensemble, data.engine.share(scorer), fit.rule, data.labels, audited, data.seed)
         if deferred is None:
             return judge, data.blocks
         with data.engine.stage(f"asking {ensemble.value.names[deferred]}"):
             return judge, with_answers(ensemble, data.blocks, deferred, judge.rows_to_ask)
+
+    @classmethod
+    def of_new_rows(cls, fit: Fit, engine: Engine) -> Judge:
+        scorer = engine.share(Scorer(fit.noise_model, fit.lone_groups))
+        classes = fit.row_encoder.classes.to_numpy(zero_copy_only=False)
+        return cls(engine.share(fit.ensemble), scorer, fit.rule, classes, 1.0, 0)
 
     def predict(self, block: Block) -> Iterator[Predictions]:
         ensemble = self.ensemble.value
@@ -91,9 +108,12 @@ class Judge:
         return np.concatenate([self._needs_deferred(found) for found in pieces])
 
     def _predict_without_deferred(self, block: Block) -> Predictions:
-        ensemble, (noise_model, known) = self.ensemble.value, self.scorer.value
+        ensemble, (noise_model, lone_groups, known) = self.ensemble.value, self.scorer.value
         evidence = ensemble.evidence(block) if known is None else known[block.row]
-        score, suggested = noise_model.judge(evidence, block.label)
+        score, suggested = noise_model.judge(evidence, block.label, block.source)
+        no_evidence = (is_blank(block) | lone_groups.hold(block)) & (block.label >= 0)
+        score[no_evidence] = score[no_evidence].clip(max=min(noise_model.noise_rate, 0.5))
+        suggested[no_evidence] = block.label[no_evidence]
         proba = np.empty((len(block), len(ensemble.names), ensemble.n_classes), np.float32)
         for index in range(len(ensemble.names)):
             if index in ensemble.scoring:
@@ -104,7 +124,9 @@ class Judge:
                 proba[:, index] = ensemble.predict(index, block)
         audited = uniform(block.row, self.seed, "audit") < self.audited_share
         ballots = Ballots(block.label, proba, score, block.row, self.classes)
-        return Predictions(ballots, suggested, audited)
+        at, pooled = np.arange(len(block)), np.einsum("nlk->nk", evidence)
+        disputed = pooled[at, block.label] < pooled[at, pooled.argmax(axis=1)]
+        return Predictions(ballots, suggested, audited, disputed, no_evidence, block)
 
     def _needs_deferred(self, found: Predictions) -> np.ndarray:
         """Try the vote with each answer that the deferred voter could give."""
@@ -133,11 +155,19 @@ class Judge:
         return is_noise
 
     def _vote_on_piece(self, found: Predictions) -> Verdicts:
-        ballots = found.ballots
+        ballots, block = found.ballots, found.block
         predicted = ballots.proba.argmax(axis=2).astype(np.int16)
         if (deferred := self.ensemble.value.deferred) is not None:
             predicted[~found.audited, deferred] = -1
-        is_noise = self._apply_rule(ballots)
         return Verdicts(
-            ballots.row, ballots.label, is_noise, ballots.noise_score, found.suggested, predicted
+            row=block.row,
+            label=block.label,
+            is_noise=self._apply_rule(ballots) & ~found.no_evidence,
+            score=ballots.noise_score,
+            suggested=found.suggested,
+            predicted=predicted,
+            disputed=found.disputed,
+            no_evidence=found.no_evidence,
+            unit=block.unit,
+            source=np.full(len(block), -1, np.int32) if block.source is None else block.source,
         )

@@ -1,14 +1,12 @@
-"""No class loses more than half of its rows on a vote alone."""
+"""No class loses more than half of its rows on a vote alone, and none vanishes."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import groupby
-from operator import itemgetter
 
 import numpy as np
 
-from noisefilter.pipeline.counts import LIKELY, Counts
+from noisefilter.pipeline.counts import ALWAYS_KEPT, LIKELY, Counts, rank_in_class
 from noisefilter.pipeline.judging import Verdicts
 
 
@@ -17,22 +15,14 @@ class Protection:
     guarded: np.ndarray
     """By class: the vote wants over half, so a row goes only if it is also likely wrong."""
     spared_rows: np.ndarray
-    """A small class keeps half of its rows even then: those with the lowest scores."""
-    removed: np.ndarray
-    """By class: how many rows go in the end."""
+    """The lowest scores of a class that would even then keep too few."""
 
     @classmethod
     def of(cls, counts: Counts, enabled: bool) -> Protection:
-        guarded = (2 * counts.voted_out > counts.rows) & enabled
-        removed = np.where(guarded, counts.also_likely_wrong, counts.voted_out)
-        spared_rows = []
-        worst_first = sorted(counts.small_class_suspects, reverse=True)
-        for label, suspects in groupby(worst_first, itemgetter(0)):
-            if guarded[label]:
-                spared = [row for _, _, row in suspects][counts.rows[label] // 2 :]
-                removed[label] -= len(spared)
-                spared_rows += spared
-        return cls(guarded, np.array(spared_rows, np.int64), removed)
+        guarded, mildest = (2 * counts.flagged > counts.rows) & enabled, counts.mildest
+        least = np.minimum((counts.rows + 1) // 2, ALWAYS_KEPT)
+        lacking = guarded * (least - (counts.rows - counts.also_likely_wrong))
+        return cls(guarded, mildest.row[rank_in_class(mildest.label) < lacking[mildest.label]])
 
     def apply(self, verdicts: Verdicts) -> Verdicts:
         kept = self.guarded[verdicts.label] & ~(verdicts.score > LIKELY)

@@ -6,23 +6,28 @@ from typing import NamedTuple
 
 from noisefilter.containers.base import Container
 from noisefilter.data.columns import Roles
-from noisefilter.data.folds import Folds
 from noisefilter.data.training_set import TrainingSet
 from noisefilter.pipeline.counts import Counts, count_verdicts
+from noisefilter.pipeline.dealing import deal_folds, with_copies, with_sources
 from noisefilter.pipeline.ensemble import Ensemble
 from noisefilter.pipeline.fitting import Fit, Method, OutOfFold
 from noisefilter.pipeline.judged_rows import JudgedRows
 from noisefilter.pipeline.judging import Judge
+from noisefilter.pipeline.markers import Markers, find_markers
 from noisefilter.pipeline.protection import Protection
 
 
-class Findings(NamedTuple):
+class Filtered(NamedTuple):
+    rows: JudgedRows
     clean: JudgedRows
     noisy: JudgedRows
-    rows: JudgedRows
+
+
+class Findings(NamedTuple):
+    filtered: Filtered
     fit: Fit
-    data: TrainingSet
     out_of_fold: OutOfFold
+    markers: Markers
     counts: Counts
     protection: Protection
 
@@ -30,22 +35,44 @@ class Findings(NamedTuple):
 def find_noise(container: Container, roles: Roles, method: Method) -> Findings:
     # Number the rows, and deal them into folds.
     rows = container.zipWithIndex(roles)
-    folds = Folds(method.n_folds, method.seed, rows.survey.listed_groups())
-    data = TrainingSet.of(rows, folds)
+    data = deal_folds(rows, method.n_folds, method.seed)
 
     # For each fold, train on the others.
-    ensemble = Ensemble.train(method.checked_learners(data, container.engine), data)
-    out_of_fold = OutOfFold.predict(ensemble, data)
+    ensemble, out_of_fold, markers = _train(method, data, container)
     fit = Fit.of(ensemble, out_of_fold, method.vote)
 
     # Predict every row by the models that never saw it, and vote.
     judge, blocks = Judge.of_training_rows(fit, out_of_fold)
-    verdicts = blocks.map(judge.predict).map(judge.vote).cache()
-    counts = count_verdicts(verdicts, data)
-    protection = Protection.of(counts, method.protect_classes)
+    votes = blocks.map(judge.predict).map(judge.vote).cache()
 
-    # Filter.
-    judged = JudgedRows.of(container, rows, verdicts, protection)
-    clean = judged.filter(lambda verdict: ~verdict.is_noise)
-    noisy = judged.filter(lambda verdict: verdict.is_noise)
-    return Findings(clean, noisy, judged, fit, data, out_of_fold, counts, protection)
+    # Let no class vanish, and filter.
+    counts = count_verdicts(votes, out_of_fold.data)
+    protection = Protection.of(counts, method.protect_classes)
+    verdicts = votes.map(protection.apply)
+    if protection.guarded.any():
+        counts = count_verdicts(verdicts, out_of_fold.data)
+    pairs = rows.join(votes).map(lambda pair: (pair[0], protection.apply(pair[1])))
+    filtered = filter_rows(JudgedRows(container, roles.label, data.classes, verdicts, pairs))
+    return Findings(filtered, fit, out_of_fold, markers, counts, protection)
+
+
+def filter_rows(rows: JudgedRows) -> Filtered:
+    clean = rows.filter(lambda verdict: ~verdict.is_noise)
+    noisy = rows.filter(lambda verdict: verdict.is_noise)
+    return Filtered(rows, clean, noisy)
+
+
+def _train(
+    method: Method, data: TrainingSet, container: Container
+) -> tuple[Ensemble, OutOfFold, Markers]:
+    """A second time, if a feature turns out to mark bad labels. That one becomes the source."""
+    ensemble = Ensemble.train(method.checked_learners(data, container.engine), data)
+    out_of_fold = OutOfFold.predict(ensemble, data)
+    markers = find_markers(out_of_fold) if method.finds_markers else Markers([], [])
+    if markers.found:
+        data = with_copies(data.without(dict.fromkeys(markers.found, "marks unreliable labels")))
+        if data.row_encoder.sources is None:
+            data = with_sources(data, markers.found[0])
+        ensemble = Ensemble.train(method.learners_for(data), data)
+        out_of_fold = OutOfFold.predict(ensemble, data)
+    return ensemble, out_of_fold, markers

@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from tables import assert_same_verdicts, blobs, noisy_blobs, probabilities
 
 import noisefilter as nf
-from noisefilter.containers import pandas_frame
+from noisefilter.containers import in_memory
 from noisefilter.learners.neighbors import learner as neighbors
 from noisefilter.learners.neighbors import shards
 from noisefilter.learners.neighbors.tiles import (
@@ -91,7 +91,7 @@ def test_the_search_by_cells_reaches_its_recall_on_all_rows(small_limits, monkey
     assert "recall" in str(summary)
     by_cells = probabilities([nf.NearestNeighbors()], data, None)
     assert 0.988 < (by_cells == exact).all(axis=(1, 2)).mean() < 1
-    monkeypatch.setattr(pandas_frame, "MAX_ROWS", 1_111)
+    monkeypatch.setattr(in_memory, "MAX_ROWS", 1_111)
     assert (probabilities([nf.NearestNeighbors()], data, None) == by_cells).all()
 
 

@@ -11,6 +11,8 @@ from pyarrow import types
 from noisefilter.data.features.base import Feature, as_floats
 from noisefilter.storage import stored
 
+MIN_ID_STEPS = 30
+
 
 @stored("number")
 @dataclass(frozen=True)
@@ -25,12 +27,17 @@ class NumberFeature(Feature):
         return types.is_null(column) or any(test(column) for test in tests)
 
     def looks_like_id(self, sample: pa.Array) -> bool:
-        """All-distinct whole numbers that only rise or only fall."""
+        """Distinct whole numbers that only rise or fall, or lie too close to be so by chance."""
         whole = types.is_integer(sample.type)
         values = sample.drop_null().to_numpy() if whole else as_floats(sample)[:, 0]
         values = values[values == values]
-        ordered = (values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all()
-        return bool(ordered and len(values) > max(len(sample) // 2, 2) and (values % 1 == 0).all())
+        if len(values) <= max(len(sample) // 2, 2) or not (whole or _all_whole(values)):
+            return False
+        if (values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all():
+            return True
+        gaps = np.diff(np.sort(values))
+        # Measurements tie about half as often as they lie one step apart.
+        return bool(gaps.min() > 0 and np.count_nonzero(gaps == gaps.min()) >= MIN_ID_STEPS)
 
     def fitted(self, sample: pa.Array) -> Self:
         if not (types.is_integer(sample.type) and len(known := sample.drop_null().to_numpy())):
@@ -47,3 +54,7 @@ class NumberFeature(Feature):
     @property
     def is_plain(self) -> bool:
         return not self.origin
+
+
+def _all_whole(values: np.ndarray) -> bool:
+    return all(bool((part == np.rint(part)).all()) for part in (values[:16], values))
