@@ -2,25 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
+from scipy.optimize import brentq
 
 from noisefilter.containers import open_container
+from noisefilter.containers.base import Container
 from noisefilter.data.chunk import Chunk
-from noisefilter.data.columns import assign_roles, check_absent
+from noisefilter.data.columns import Roles, assign_roles, check_absent
+from noisefilter.data.encoder import FeatureEncoder
+from noisefilter.data.folds import Folds
 from noisefilter.data.labels import class_numbers
 from noisefilter.data.numbering import Offsets, count_rows
+from noisefilter.data.rows import RowEncoder, encode_block
+from noisefilter.data.training_set import TrainingSet
 from noisefilter.errors import InputError, check_count
+from noisefilter.learners.base import MAX_PROBABILITIES, Predictor
+from noisefilter.learners.trees.forest import RandomForest
 from noisefilter.names import TRUE_LABEL
 from noisefilter.randomness import uniform
 from noisefilter.result import Result
 
+NoiseKind = Literal["uniform", "one_sided", "hard"]
+WEAK_FOREST = RandomForest(n_trees=20, max_depth=6, max_samples=10_000, min_samples_leaf=5)
+LEAST_DOUBT = 0.01
+"""Even the easiest row can get a wrong label, and so any rate can be reached."""
+
 
 class Evaluation(NamedTuple):
+    """The flagged rows against the wrong labels, each figure from 0 to 1."""
+
     precision: float
     recall: float
     f1: float
@@ -30,9 +45,10 @@ def add_noise(
     data: Any,
     rate: float = 0.2,
     *,
-    kind: Literal["uniform", "one_sided"] = "uniform",
+    kind: NoiseKind = "uniform",
     matrix: Any = None,
     label: Any = "label",
+    features: Sequence[Hashable] | str | None = None,
     seed: int = 0,
 ) -> Any:
     """A copy of the data with some labels changed, and the former ones in `true_label`.
@@ -41,25 +57,34 @@ def add_noise(
         data: As for `run`. In an RDD, each element gets the attribute `true_label`.
         rate: The chance that an affected row gets another label.
         kind: "uniform" moves any row to any other class. "one_sided" moves rows of every second
-            class (the first, the third...) to the next, in the labels' sorted order.
+            class (the first, the third...) to the next, in the labels' sorted order. "hard"
+            errs as people do: a row moves with a chance in proportion to a shallow forest's doubt
+            about its class, to a class drawn from the forest's others. `rate` is the mean chance.
         matrix: In place of `rate` and `kind`, the chance of each label for each true class:
             rows in the labels' sorted order, or `{truth: {label: chance}}`.
+        features: What that forest learns from, as for `run`.
     """
     if not 0 <= rate <= 1:
         raise InputError(f"rate must be from 0 to 1; got {rate!r}.")
-    if kind not in ("uniform", "one_sided"):
-        raise InputError(f'kind must be "uniform" or "one_sided"; got {kind!r}.')
+    if kind not in get_args(NoiseKind):
+        raise InputError(f'kind must be "uniform", "one_sided" or "hard"; got {kind!r}.')
     check_count("seed", seed, 0)
     container, given = open_container(data, label)
     label = given.label
     check_absent([TRUE_LABEL], container.names)
-    roles = assign_roles(container, label, features=[])
+    hard = kind == "hard" and matrix is None
+    roles = assign_roles(container, label, features if hard else [])
+    noise: ByClass | ByRow | None = ByRow.fit(container, roles, rate, seed) if hard else None
     with container.engine.stage("counting the labels"):
         chunks = container.keyed(container.chunks(roles.columns))
         offsets, _, _, survey = count_rows(chunks, roles)
     classes, _ = survey.classes(roles)
-    chances = _matrix_for(kind, rate, len(classes)) if matrix is None else _read(matrix, classes)
-    planter = Planter(str(label), classes, np.cumsum(chances, axis=1), offsets, seed)
+    if noise is None:
+        chances = (
+            _matrix_for(kind, rate, len(classes)) if matrix is None else _read(matrix, classes)
+        )
+        noise = ByClass(np.cumsum(chances, axis=1))
+    planter = Planter(str(label), classes, noise, offsets, seed)
     return container.relabel(chunks.items().map(planter), label, keep_true_label=True)
 
 
@@ -72,10 +97,75 @@ def evaluate(result: Result, truth: Any = TRUE_LABEL) -> Evaluation:
 
 
 @dataclass(frozen=True)
+class ByClass:
+    """Noise that depends on the true class alone."""
+
+    cumulative: np.ndarray
+
+    def draw(self, chunk: Chunk, true: np.ndarray, luck: np.ndarray) -> np.ndarray:
+        given = true.copy()
+        for label in np.unique(true[true >= 0]):
+            cumulative, rows = self.cumulative[label], true == label
+            given[rows] = np.searchsorted(cumulative, luck[rows] * cumulative[-1], "right")
+        return given
+
+
+@dataclass(frozen=True)
+class ByRow:
+    """Noise that falls on the rows which a weak forest doubts."""
+
+    row_encoder: RowEncoder
+    encoder: FeatureEncoder
+    forest: Predictor
+    factor: float
+    """From a row's doubt to its chance of a wrong label."""
+
+    @classmethod
+    def fit(cls, container: Container, roles: Roles, rate: float, seed: int) -> ByRow:
+        try:
+            data = TrainingSet.of(container.zipWithIndex(roles), Folds(None, seed))
+            with data.engine.stage("finding the hard rows"):
+                forest = WEAK_FOREST.fit_standalone(data)
+                sample = data.sample(
+                    lambda block: _other_classes(forest.predict(block), block.label),
+                    MAX_PROBABILITIES // max(data.n_classes, 128),
+                    4 * data.n_classes,
+                )
+        finally:
+            container.engine.release()
+        doubt, weight = sample.block.features.sum(axis=1), sample.class_weight[sample.block.label]
+
+        def excess(factor: float) -> float:
+            return float(np.average(np.minimum(factor * doubt, 1) - rate, weights=weight))
+
+        return cls(data.row_encoder, data.encoder, forest, brentq(excess, 0, 4 / LEAST_DOUBT))
+
+    def draw(self, chunk: Chunk, true: np.ndarray, luck: np.ndarray) -> np.ndarray:
+        given, block = true.copy(), encode_block(self.row_encoder, self.encoder, chunk)
+        labelled, size = (
+            np.flatnonzero(true >= 0),
+            MAX_PROBABILITIES // len(self.row_encoder.classes),
+        )
+        for start in range(0, len(labelled), size):
+            rows = labelled[start : start + size]
+            bounds = _other_classes(self.forest.predict(block[rows]), true[rows]).cumsum(axis=1)
+            bounds = bounds * np.minimum(self.factor, 1 / bounds[:, -1:])
+            passed = (luck[rows, None] >= bounds).sum(axis=1)
+            given[rows] = np.where(passed < bounds.shape[1], passed, true[rows])
+        return given
+
+
+def _other_classes(proba: np.ndarray, true: np.ndarray) -> np.ndarray:
+    others = proba + LEAST_DOUBT / (proba.shape[1] - 1)
+    others[np.arange(len(true)), true] = 0
+    return others
+
+
+@dataclass(frozen=True)
 class Planter:
     label: str
     classes: pa.Array
-    cumulative: np.ndarray
+    noise: ByClass | ByRow
     offsets: Offsets
     seed: int
 
@@ -85,10 +175,7 @@ class Planter:
         # Should the input change between actions, each row still gets its own true label.
         first_row, _ = self.offsets.get(key, (key, 0))
         luck = uniform(first_row + np.arange(len(true)), self.seed, "planting")
-        given = true.copy()
-        for label in np.unique(true[true >= 0]):
-            cumulative, rows = self.cumulative[label], true == label
-            given[rows] = np.searchsorted(cumulative, luck[rows] * cumulative[-1], "right")
+        given = self.noise.draw(replace(chunk, first_row=first_row), true, luck)
         return chunk, self.classes.take(pa.array(given, mask=given == true))
 
 
