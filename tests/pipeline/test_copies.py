@@ -68,6 +68,21 @@ def test_copies_are_found_where_the_sample_holds_few_pairs(monkeypatch):
     assert result.summary.n_copies == pytest.approx(len(ORIGINAL), rel=0.1)
 
 
+def test_texts_that_differ_in_a_word_are_copies(tmp_path):
+    random = np.random.default_rng(0)
+    words = np.array(["".join(random.choice(list("aeioubdgklmnprst"), 6)) for _ in range(1_500)])
+    label = random.integers(2, size=500)
+    topical, plain = 20 * label[:, None] + random.integers(20, size=(500, 4)), (500, 10)
+    texts = map(" ".join, words[np.hstack([topical, random.integers(40, 1_500, plain)])])
+    data = nf.add_noise(pd.DataFrame({"text": list(texts), "label": label}), 0.1)
+    data = pd.concat([data, data.assign(text=data.text + " thanks")], ignore_index=True)
+    result = nf.NoiseFilter().run(data)
+    assert nf.evaluate(result).f1 > 0.85
+    assert result.summary.n_copies == pytest.approx(500, abs=10)
+    result.fitted.save(tmp_path / "filter")
+    assert (flags(nf.load(tmp_path / "filter").run(data)) == flags(result)).all()
+
+
 def test_the_summary_counts_copies_and_their_conflicts():
     data = blobs()
     again = pd.concat([data[:30], data[30:35].assign(label=(data.label[30:35] + 1) % 3)])

@@ -17,6 +17,7 @@ from noisefilter.data.features.time import TimeFeature
 from noisefilter.data.hashing import MISSING
 from noisefilter.data.near_copies import SAME_LABEL, NearCopies
 from noisefilter.data.row_hashes import hash_rows
+from noisefilter.data.similar_sets import SimilarSets
 from noisefilter.storage import stored
 
 MAX_EQUAL_BY_CHANCE = 0.5
@@ -34,7 +35,7 @@ class Copies:
     """The start and stop of each run of columns in which copies differ, such as a time."""
     common: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
     """The keys of rows that are equal without being copies."""
-    near: NearCopies | None = None
+    near: NearCopies | SimilarSets | None = None
 
     @classmethod
     def find(cls, sample: Block, encoder: FeatureEncoder, n_rows: int) -> Copies | None:

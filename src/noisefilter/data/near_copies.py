@@ -20,7 +20,6 @@ from noisefilter.storage import stored
 SKETCH_WIDTH = 8
 MAX_COPIES = 32
 """More rows than this within the radius are a dense part of the table."""
-MAX_ANCHORS = 500_000
 CHANCE_OF_GAP = 1e-3
 NARROWEST_GAP = 3
 """The next row is at least this many times as far as the farthest copy."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +13,14 @@ from noisefilter.data.copies import Copies
 from noisefilter.data.folds import Folds
 from noisefilter.data.hashing import MISSING
 from noisefilter.data.leaks import recoded_labels
-from noisefilter.data.near_copies import MAX_ANCHORS, NearCopies, Sketch, copy_radius
+from noisefilter.data.near_copies import NearCopies, Sketch, copy_radius
 from noisefilter.data.numbering import NumberedRows
+from noisefilter.data.similar_sets import SimilarSets, has_similar_sets, signatures
 from noisefilter.data.sources import Sources
 from noisefilter.data.survey import MAX_LISTED_GROUPS
 from noisefilter.data.training_set import TrainingSet
+
+MAX_ANCHORS, ANCHOR_BYTES = 500_000, 32 << 20
 
 
 def deal_folds(rows: NumberedRows, n_folds: int | None, seed: int) -> TrainingSet:
@@ -43,7 +48,7 @@ def with_copies(data: TrainingSet) -> TrainingSet:
         return data
     data = _dealt_by(data, None)
     copies = Copies.find(data.base_sample, data.encoder, data.n_labelled)
-    if copies is not None and not data.encoder.sparse:
+    if copies is not None:
         copies = replace(copies, near=_near_copies(data, copies))
     return _dealt_by(data, copies)
 
@@ -64,21 +69,35 @@ def _dealt_by(data: TrainingSet, copies: Copies | None) -> TrainingSet:
     )
 
 
-def _near_copies(data: TrainingSet, copies: Copies) -> NearCopies | None:
-    features = data.base_sample.features
-    sketch = Sketch.fit(features, copies.ignored_columns)
-    distinct = np.unique(copies.keys(features), return_index=True)[1]
-    label = data.base_sample.label[distinct]
-    radius = copy_radius(sketch(features)[distinct], label, data.n_labelled / len(features))
-    if radius is None:
+def _near_copies(data: TrainingSet, copies: Copies) -> NearCopies | SimilarSets | None:
+    """Linking them costs a pass, so the base sample must first show that they exist."""
+    sample = data.base_sample
+    distinct = sample[np.unique(copies.keys(sample.features), return_index=True)[1]]
+    thinning = data.n_labelled / len(sample)
+    if data.encoder.sparse:
+        if has_similar_sets(distinct.features, distinct.label, thinning):
+            return SimilarSets.link(*_anchors(data, copies, signatures))
         return None
+    sketch = Sketch.fit(sample.features, copies.ignored_columns)
+    radius = copy_radius(sketch(distinct.features), distinct.label, thinning)
+    return (
+        None if radius is None else NearCopies.link(sketch, radius, *_anchors(data, copies, sketch))
+    )
 
-    def sketch_and_key(block: Block) -> np.ndarray:
-        key = copies.keys(block.features)[:, None].view(np.float32)
-        return np.hstack([sketch(block.features), key])
+
+def _anchors(
+    data: TrainingSet, copies: Copies, sketch: Callable[[Any], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sketches and exact keys of about all the rows that any learner will train on."""
+    first = sketch(data.base_sample.features[:1])
+    record = np.dtype([("sketch", first.dtype, first.shape[1]), ("key", np.uint64)])
+
+    def view(block: Block) -> np.ndarray:
+        records = np.empty(len(block), record)
+        records["sketch"], records["key"] = sketch(block.features), copies.keys(block.features)
+        return records
 
     with data.engine.stage("linking near copies"):
-        both = data.sample(sketch_and_key, MAX_ANCHORS, 40).block.features
-        return NearCopies.link(
-            sketch, radius, both[:, :-2], both[:, -2:].copy().view(np.uint64)[:, 0]
-        )
+        n_rows = min(MAX_ANCHORS, ANCHOR_BYTES // record.itemsize)
+        records = data.sample(view, n_rows, record.itemsize).block.features
+    return records["sketch"], records["key"]
