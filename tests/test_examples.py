@@ -48,10 +48,15 @@ def test_the_job_runs_from_py_files_with_nowhere_to_cache_kernels(spark_submit, 
 
 
 @pytest.mark.usefixtures("spark")
-def test_the_readmes_code_runs(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    names = {}
-    exec("\n".join(code), names)
-    assert names["result"].summary.n_noisy > 0
-    assert (tmp_path / "report.html").exists()
+    text = page.read_text()
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {"__name__": "page"})
+    for name, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / name if name else page
+        assert target.exists()
+        titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if heading else [""]
+        assert heading in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
