@@ -18,6 +18,7 @@ from noisefilter.learners.defaults import default_learners
 from noisefilter.learners.logistic import LogisticRegression
 from noisefilter.learners.neighbors.learner import NearestNeighbors
 from noisefilter.learners.trees.forest import RandomForest
+from noisefilter.pipeline.checking import split_checked
 from noisefilter.pipeline.fitting import Method
 from noisefilter.pipeline.run import find_noise
 from noisefilter.result import Result
@@ -88,6 +89,7 @@ class EnsembleFilter(Method):
         text: Sequence[Hashable] | str | None = None,
         probabilities: Any = None,
         source: Any = None,
+        checked: Any = None,
     ) -> Result:
         """Judge every row.
 
@@ -105,10 +107,13 @@ class EnsembleFilter(Method):
                 for each class in the labels' sorted order, or one column of arrays.
             source: The column that says who or what gave each label. Each source gets a noise
                 rate of its own.
+            checked: A filled-in sheet from `Result.to_review`, a list of them, or a column that
+                holds the right label of the rows that were checked and null elsewhere.
         """
+        column, sheets = split_checked(checked)
         with limited_threads(self.n_jobs):
             container, given = open_container(
-                data, label, group=group, source=source, probabilities=probabilities
+                data, label, group=group, source=source, checked=column, probabilities=probabilities
             )
         roles = assign_roles(
             container,
@@ -119,13 +124,14 @@ class EnsembleFilter(Method):
             text,
             given.source,
             given.probabilities,
+            given.checked,
         )
         with (
             container.engine.releasing_on_error(),
             limited_threads(self.n_jobs),
             progress.stage(self.name),
         ):
-            return Result.of_training_rows(self.name, find_noise(container, roles, self))
+            return Result.of_training_rows(self.name, find_noise(container, roles, self, sheets))
 
     def __repr__(self) -> str:
         vote = getattr(self.vote, "__name__", self.vote)

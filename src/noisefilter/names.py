@@ -17,3 +17,6 @@ class Prediction(NamedTuple):
 
 
 OUR_COLUMNS = {TRUE_LABEL, *Verdict._fields, *Prediction._fields}
+
+ROW_KEY, CHECKED_LABEL, CHANCE = "row_key", "checked_label", "chance_of_pick"
+BEST_OTHER, OPINIONS, SIMILAR = "best_other_label", "learners_say", "similar_rows"

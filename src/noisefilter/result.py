@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -16,9 +15,8 @@ from noisefilter import storage
 from noisefilter.engines.protocol import Engine
 from noisefilter.errors import InputError, check_count
 from noisefilter.pipeline.fitting import Fit
-from noisefilter.pipeline.judged_rows import JudgedRows
 from noisefilter.pipeline.new_rows import NewRows
-from noisefilter.pipeline.run import Filtered, Findings, filter_rows
+from noisefilter.pipeline.run import Filtered, Findings, Grounds, filter_rows
 from noisefilter.report import N_SUSPECTS, check_installed, render
 from noisefilter.summarize import summarize, summarize_new_rows
 from noisefilter.summary import Summary
@@ -31,7 +29,7 @@ class _Held(NamedTuple):
     """What a result lets go of when it is released."""
 
     filtered: Filtered
-    numbered: Callable[[], JudgedRows]
+    grounds: Callable[[], Grounds]
     summarize: Callable[[], Summary]
 
 
@@ -57,7 +55,7 @@ class Result:
             summary.disputed_share,
             summary.no_rate_because,
         )
-        result = cls(_Held(filtered, lambda: filtered.rows, lambda: summary), fitted)
+        result = cls(_Held(filtered, lambda: findings.grounds, lambda: summary), fitted)
         result.summary = summary
         return result
 
@@ -97,11 +95,27 @@ class Result:
         return self._fitted
 
     def most_suspect(self, n: int = 20) -> pd.DataFrame:
-        """The `n` rows of `scored` with the highest noise scores, as a pandas DataFrame."""
+        """The `n` unchecked rows of `scored` with the highest noise scores, as a pandas DataFrame.
+
+        Further columns give the best other label, what each learner thinks, and similar rows.
+        """
+        from noisefilter.review.tables import most_suspect
+
         check_count("n", n, 1)
         with self._engine.stage("finding the most suspect rows"):
-            rows = self._rows.numbered()
-            return rows.to_pandas(rows.highest(n, attrgetter("score")))
+            return most_suspect(self._rows.grounds(), n)
+
+    def to_review(self, n: int = 100) -> pd.DataFrame:
+        """A sheet of the `n` rows that would teach the filter most, as a pandas DataFrame.
+
+        Put the right label of each into `checked_label`, also where the given one is right, and
+        pass the sheet to `run` as `checked`.
+        """
+        from noisefilter.review.tables import review_sheet
+
+        check_count("n", n, 1)
+        with self._engine.stage("drawing rows to review"):
+            return review_sheet(self._rows.grounds(), n)
 
     def count_against(self, truth: Hashable) -> tuple[int, int, int]:
         """How many rows are flagged, have a label other than `truth`, and both."""
@@ -181,7 +195,7 @@ class FittedFilter:
         summary = partial(
             summarize_new_rows, self.method, new, self.disputed_share, self.no_rate_because
         )
-        return Result(_Held(filter_rows(new.rows), lambda: new.numbered, summary), self)
+        return Result(_Held(filter_rows(new.rows), new.grounds, summary), self)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, whole or not at all, for `load`."""

@@ -17,8 +17,10 @@ from noisefilter.pipeline.fitting import Fit
 from noisefilter.pipeline.new_rows import NewRows
 from noisefilter.pipeline.run import Findings
 from noisefilter.summary import ClassCount, SourceCount, Summary
+from noisefilter.voting import vote_name
 
 HARD_HIT = 0.2
+MANY_OPEN = 0.05
 SUSPICIOUSLY_FEW_MISTAKES = 0.15
 """Against those of guessing. Below it, the features are searched for the label's own makings."""
 
@@ -47,7 +49,7 @@ def summarize(method: str, findings: Findings) -> Summary:
     notes += [*summary.notes, *_training_notes(findings)]
     if recall is not None:
         notes.append(f"Neighbours were searched by cells, with a recall of {recall:.3f}.")
-    return replace(
+    summary = replace(
         summary,
         noise_rate=float(fit.noise_model.noise_rate),
         no_rate_because=reason,
@@ -57,6 +59,7 @@ def summarize(method: str, findings: Findings) -> Summary:
         neighbor_recall=recall,
         notes=notes,
     )
+    return _with_checks(summary, findings)
 
 
 def summarize_new_rows(
@@ -82,6 +85,53 @@ def summarize_new_rows(
     )
 
 
+def _with_checks(summary: Summary, findings: Findings) -> Summary:
+    checks, checked = findings.out_of_fold.data.rows.checks.value, findings.checked
+    n_labelled = summary.n_rows - summary.n_unlabeled
+    known_wrong = checks.n_wrong / n_labelled
+    summary = replace(
+        summary, n_checked=len(checks), noise_rate=max(summary.noise_rate, known_wrong)
+    )
+    if checked.n_unfair:
+        summary.notes.append(
+            f"{checked.n_unfair:,} checked rows have their verdicts, but say nothing of the other "
+            "rows: they are too few or no fair sample, as with corrections only or the top "
+            "suspects only. Fill in a review sheet from the top, right labels included, and pass "
+            "the sheet itself."
+        )
+    if (found := checked.estimates) is None:
+        if _checks_would_help(summary, findings):
+            summary.notes.append(
+                "Checking 100 rows could change many verdicts: result.to_review(100), or "
+                "noisefilter review FILE --rows 100 --output review.xlsx"
+            )
+        return summary
+
+    unchecked = 1 - np.count_nonzero(checks.given >= 0) / n_labelled
+    estimate = findings.counts.score_sum / SCORE_STEPS / n_labelled + found.residual * unchecked
+    possible, margin = (known_wrong, known_wrong + unchecked), found.margin * unchecked**0.5
+    rate = float(np.clip(estimate, *possible))
+    low, high = np.clip([rate - margin, rate + margin], *possible).tolist()
+    return replace(
+        summary,
+        noise_rate=rate,
+        noise_range=(low, high),
+        no_rate_because=None,
+        noise_matrix=found.matrix,
+        sources=_ranked_sources(findings.fit, findings.counts, rate, found.source_rates),
+    )
+
+
+def _checks_would_help(summary: Summary, findings: Findings) -> bool:
+    """Many labels are disputed but kept, or many scores are near 0.5, and the score decides."""
+    histogram, fifth = summary.score_histogram, len(summary.score_histogram) // 5
+    unsure = histogram[fifth:-fifth].sum() / histogram.sum()
+    kept = summary.disputed_share - summary.n_noisy / histogram.sum()
+    by_score = (vote_name(findings.fit.rule) or "").startswith("likely_wrong")
+    is_open = max(unsure, kept) > MANY_OPEN or summary.no_rate_because is not None
+    return by_score and is_open and summary.n_rows > 100
+
+
 def _count_summary(method: str, fit: Fit, counts: Counts, guarded: np.ndarray) -> Summary:
     columns = fit.row_encoder.classes, counts.rows, counts.flagged, guarded
     classes = [ClassCount(*row) for row in zip(*(c.tolist() for c in columns), strict=True)]
@@ -104,16 +154,18 @@ def _count_summary(method: str, fit: Fit, counts: Counts, guarded: np.ndarray) -
         score_histogram=counts.score_histogram,
         features=fit.encoder.names,
         text=fit.encoder.text_names,
-        sources=_ranked_sources(fit, counts),
+        sources=_ranked_sources(
+            fit, counts, fit.noise_model.noise_rate, fit.noise_model.source_rates
+        ),
         notes=list(_count_notes(classes, counts, counts.n_rows - n_labelled)),
     )
 
 
-def _ranked_sources(fit: Fit, counts: Counts) -> list[SourceCount]:
+def _ranked_sources(fit: Fit, counts: Counts, usual: float, known: np.ndarray) -> list[SourceCount]:
     if (sources := fit.row_encoder.sources) is None:
         return []
-    rates = np.full(len(counts.source_rows), fit.noise_model.noise_rate)
-    rates[: len(fit.noise_model.source_rates)] = fit.noise_model.source_rates
+    rates = np.full(len(counts.source_rows), usual)
+    rates[: len(known)] = np.nan_to_num(known, nan=usual)
     columns = counts.source_rows.tolist(), counts.source_flagged.tolist(), rates.tolist()
     found = (SourceCount(*row) for row in zip(sources.names, *columns, strict=True))
     return sorted((source for source in found if source.rows), key=lambda s: -s.noise_rate)
@@ -143,7 +195,7 @@ def _count_notes(classes: list[ClassCount], counts: Counts, n_unlabeled: int) ->
 
 def _training_notes(findings: Findings) -> Iterator[str]:
     out_of_fold, markers = findings.out_of_fold, findings.markers
-    if findings.fit.noise_model.overlap:
+    if findings.fit.noise_model.overlap and findings.fit.calibration is None:
         yield (
             "Noise cannot be told from class overlap or chance here, so the noise score stays low "
             "and more labels may be wrong than it shows."

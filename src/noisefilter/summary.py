@@ -39,7 +39,13 @@ class Summary:
     n_unlabeled: int
     classes: list[ClassCount]
     noise_rate: float
-    """The share of the labels for which there is evidence of noise. More may be wrong."""
+    """The share of the labels for which there is evidence of noise. More may be wrong.
+
+    With a `noise_range`, it is an estimate of all that are wrong.
+    """
+    noise_range: tuple[float, float] | None = None
+    """A 95% interval for the share of wrong labels, where a fair sample of rows was checked."""
+    n_checked: int = 0
     disputed_share: float
     """The share of the labels to which the learners prefer another class."""
     no_rate_because: str | None = None
@@ -77,6 +83,12 @@ class Summary:
             f"({self.n_noisy / self.n_rows:.1%}). The learners dispute {self.disputed_share:.1%} "
             "of the labels"
         )
+        if self.noise_range:
+            low, high = self.noise_range
+            return (
+                f"{flagged}. By {self.n_checked:,} checked rows, {self.noise_rate:.1%} are wrong "
+                f"(95% range: {low:.1%} to {high:.1%})."
+            )
         if self.no_rate_because:
             return f"{flagged}. How many are wrong cannot be told: {self.no_rate_because}."
         return f"{flagged}, and there is evidence of noise in {self.noise_rate:.1%}."
@@ -87,6 +99,7 @@ class Summary:
         return plain | {
             "classes": [c._replace(label=_jsonable(c.label))._asdict() for c in self.classes],
             "sources": [s._replace(source=_jsonable(s.source))._asdict() for s in self.sources],
+            "noise_range": self.noise_range and list(self.noise_range),
             "unknown_labels": {str(label): n for label, n in self.unknown_labels.items()},
         }
 

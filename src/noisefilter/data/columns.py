@@ -52,6 +52,8 @@ class Roles:
     """The features are the user's own out-of-fold probabilities."""
     carried: Sequence[Hashable] = ()
     """Further columns that the chunks must hold."""
+    checked: Hashable | None = None
+    """The column of checked labels."""
 
     @property
     def columns(self) -> list[Hashable]:
@@ -68,9 +70,10 @@ def assign_roles(
     text: Any = None,
     source: Any = None,
     probabilities: Any = None,
+    checked: Any = None,
 ) -> Roles:
     group = None if group is None else schema.group_column(group)
-    special = [name for name in (label, group, source) if name is not None]
+    special = [name for name in (label, group, source, checked) if name is not None]
     if probabilities is not None:
         if features is not None or text is not None:
             raise InputError("With probabilities nothing is trained: leave out features and text.")
@@ -78,11 +81,13 @@ def assign_roles(
     excluded, named = _as_list(exclude), _as_list(features)
     text = None if text is None else _as_list(text)
     check_present([*special, *excluded, *named, *(text or [])], schema.names)
-    if source in named:
-        raise InputError(f"The source {source!r} cannot also be a feature.")
-    if label in named or label in (group, source):
+    for role, name in ("source", source), ("checked column", checked):
+        if name in named:
+            raise InputError(f"The {role} {name!r} cannot also be a feature.")
+    if label in named or label in (group, source, checked):
         raise InputError(
-            f"The label column {label!r} cannot also be a feature, the group or the source."
+            f"The label column {label!r} cannot also be a feature, the group, the source or "
+            "the checked column."
         )
     for name in (name for name in special if name != group):
         if (found := schema.column_type(name)) is not None and not is_plain(found):
@@ -103,7 +108,7 @@ def assign_roles(
         raise InputError("probabilities must name columns of numbers, or one column of arrays.")
     return Roles(
         label, schema.label_type(label), group, kinds, features is not None, left_out, text,
-        source, probabilities is not None,
+        source, probabilities is not None, checked=checked,
     )  # fmt: skip
 
 

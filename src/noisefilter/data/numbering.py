@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
+from noisefilter.data.checks import Checks
 from noisefilter.data.chunk import Chunk
 from noisefilter.data.columns import Roles
 from noisefilter.data.survey import Survey
+from noisefilter.engines.local import LocalEngine
 from noisefilter.engines.protocol import CHANGED, Dataset, Engine, Shared, T
 from noisefilter.errors import InputError
 
 Offsets = dict[int, tuple[int, int]]
 """For each chunk's key: the number of its first row, and its digest."""
+NO_CHECKS = LocalEngine().share(Checks.of([]))
 
 
 class RowCount(NamedTuple):
@@ -31,12 +34,16 @@ class NumberedRows:
     n_rows: int
     cached: Dataset[Chunk]
     offsets: Shared[Offsets]
+    checks: Shared[Checks] = field(default_factory=lambda: NO_CHECKS)
 
     @property
     def chunks(self) -> Dataset[Chunk]:
         """Chunks that know the number of their first row."""
         offsets = self.offsets
         return self.cached.items().map(lambda item: number(offsets.value, *item))
+
+    def with_checks(self, checks: Checks) -> NumberedRows:
+        return replace(self, checks=self.engine.share(checks)) if len(checks) else self
 
     def join(self, values: Dataset[T]) -> Dataset[tuple[Chunk, T]]:
         """Each chunk beside the value that was made from it."""

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from noisefilter.arrow_bytes import from_bytes, to_bytes
 from noisefilter.data.block import Block
+from noisefilter.data.checks import Checks
 from noisefilter.data.chunk import Chunk
 from noisefilter.data.encoder import FeatureEncoder
 from noisefilter.data.features.category import CategoryFeature, ValueCounts
@@ -23,6 +24,7 @@ from noisefilter.engines.local import LocalEngine
 from noisefilter.engines.protocol import Dataset, Engine, Shared
 from noisefilter.errors import InputError
 
+LOOKS_LIKE_AN_ID = "looks like an id"
 FEW_ROWS = 50
 BASE_SAMPLE_ROWS = 32_768
 BASE_SAMPLE_BYTES = 32 << 20
@@ -55,20 +57,21 @@ class TrainingSet:
     def of(cls, rows: NumberedRows, folds: Folds) -> TrainingSet:
         engine, roles = rows.engine, rows.roles
         classes, counts = rows.survey.classes(roles)
+        counts = rows.checks.value.recount(counts)
         row_encoder = RowEncoder.of(roles, classes, folds)
         planned = FeatureEncoder.planned(roles, rows.survey, rows.n_rows)
         _check_features(planned, roles.left_out)
         folds.check_enough(rows)
         rates = Rates.of(counts, _base_sample_rows(planned, rows))
         with engine.stage("sampling the features"):
-            draw = partial(_draw_base, row_encoder, planned, rates)
+            draw = partial(_draw_base, row_encoder, rows.checks, planned, rates)
             drawn, counted = rows.chunks.aggregate(draw, _Drawn.merge)
         sample = Block.concatenate([block for block, _ in drawn])
         in_order = np.argsort(sample.row)
         condensed = pa.concat_batches([from_bytes(packed) for _, packed in drawn]).take(in_order)
         ids = [] if roles.named else planned.ids(condensed)
         encoder, sizes = _with_all_categories(planned.without(ids).fitted(condensed), counted)
-        left_out = roles.left_out | dict.fromkeys(ids, "looks like an id")
+        left_out = roles.left_out | dict.fromkeys(ids, LOOKS_LIKE_AN_ID)
         _check_features(encoder, left_out)
         return cls(
             rows=rows,
@@ -95,8 +98,9 @@ class TrainingSet:
     def blocks(self) -> Dataset[Block]:
         if self.own_blocks is not None:
             return self.own_blocks
-        encoders = self.engine.share((self.row_encoder, self.encoder))
-        return self.rows.chunks.map(lambda chunk: encode_block(*encoders.value, chunk))
+        encoders, checks = self.engine.share((self.row_encoder, self.encoder)), self.rows.checks
+        blocks = self.rows.chunks.map(lambda chunk: encode_block(*encoders.value, chunk))
+        return blocks.map(lambda block: checks.value.as_checked(block))
 
     @property
     def engine(self) -> Engine:
@@ -213,14 +217,18 @@ def _draw_sample(
 
 
 def _draw_base(
-    row_encoder: RowEncoder, planned: FeatureEncoder, rates: Rates, chunks: Iterator[Chunk]
+    row_encoder: RowEncoder,
+    checks: Shared[Checks],
+    planned: FeatureEncoder,
+    rates: Rates,
+    chunks: Iterator[Chunk],
 ) -> _Drawn:
     """One piece for a whole run of chunks, since each carries the columns' names and types."""
     blocks: list[Block] = []
     batches, found = [], _Drawn([], {})
     for chunk in chunks:
         batch = chunk.batch
-        block = row_encoder.encode(batch, chunk.first_row)
+        block = checks.value.as_checked(row_encoder.encode(batch, chunk.first_row))
         drawn = np.flatnonzero(rates.draws(block, row_encoder.folds.seed))
         if len(drawn) or not blocks:
             blocks.append(block[drawn])

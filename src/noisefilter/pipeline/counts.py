@@ -108,7 +108,7 @@ def count_verdicts(verdicts: Dataset[Verdicts], data: TrainingSet) -> Counts:
     )
     with data.engine.stage("voting"):
         counts = verdicts.map(counter.count).reduce(Counts.merge)
-    if counts is None or (counts.rows != data.class_counts).any():
+    if counts is None or (data.rows.checks.value.recount(counts.rows) != data.class_counts).any():
         raise InputError(CHANGED)
     return counts
 

@@ -20,6 +20,7 @@ from noisefilter.learners.given import GivenProbabilities
 from noisefilter.pipeline.ensemble import Ensemble, with_answers
 from noisefilter.pipeline.no_evidence import LoneGroups, is_blank
 from noisefilter.scoring import NoiseModel, fit_noise_model
+from noisefilter.scoring.calibration import Calibration
 from noisefilter.storage import stored
 from noisefilter.voting import Vote, name_to_save, parse_vote, rehearse, vote_name
 
@@ -80,10 +81,20 @@ class OutOfFold:
             row_bytes = 4 * len(trained.scoring) * data.n_classes
             base = data.n_labelled > EVIDENCE_ROWS and data.n_classes <= MAX_BASE_SAMPLE_CLASSES
             n_rows = min(BASE_SAMPLE_ROWS if base else EVIDENCE_ROWS, EVIDENCE_BYTES // row_bytes)
-            sample = data.sample(partial(_evidence_or_nan, ensemble), n_rows, row_bytes)
+            sample = data.sample(partial(evidence_or_nan, ensemble), n_rows, row_bytes)
         if (blank := np.isnan(sample.block.features[:, 0, 0])).all():
             raise InputError("Every labelled row lacks all of its features. Name other features.")
         return cls(ensemble, data, replace(sample, block=sample.block[~blank]))
+
+    def as_given(self, lone: LoneGroups) -> tuple[Block, np.ndarray]:
+        """The sample for the noise model, and its weights.
+
+        It has the labels that the rows came with: corrections would hide how much is wrong.
+        """
+        sample = self.sample.block
+        given, held = self.data.rows.checks.value.as_given(sample), lone.hold(sample)
+        kept = (given.label >= 0) & (held.all() | ~held)
+        return given[kept], self.sample.class_weight[sample.label[kept]]
 
     @property
     def unlearnt_classes(self) -> np.ndarray:
@@ -124,15 +135,14 @@ class Fit:
     noise_model: NoiseModel
     lone_groups: LoneGroups
     vote: Vote | str
+    calibration: Calibration | None = None
 
     @classmethod
     def of(cls, ensemble: Ensemble, out_of_fold: OutOfFold, vote: Vote) -> Fit:
         data, sample = out_of_fold.data, out_of_fold.sample
         with data.engine.stage("estimating the noise"):
             lone = LoneGroups.find(sample, data.grouped)
-            held = lone.hold(sample.block)
-            block = sample.block if held.all() else sample.block[~held]
-            weight = sample.class_weight[block.label]
+            block, weight = out_of_fold.as_given(lone)
             noise_model = fit_noise_model(block.features, block.label, weight, block.source)
         return cls(data.row_encoder, data.encoder, ensemble, noise_model, lone, vote)
 
@@ -144,7 +154,7 @@ class Fit:
         return replace(self, vote=name_to_save(self.rule))
 
 
-def _evidence_or_nan(ensemble: Shared[Ensemble], block: Block) -> np.ndarray:
+def evidence_or_nan(ensemble: Shared[Ensemble], block: Block) -> np.ndarray:
     evidence = ensemble.value.evidence(block)
     evidence[is_blank(block)] = np.nan
     return evidence

@@ -64,23 +64,11 @@ class JudgedRows:
 
         return self.verdicts.map(best).reduce(lambda *two: best(Verdicts.concatenate([*two])))
 
-    def to_pandas(self, chosen: Verdicts) -> pd.DataFrame:
-        """The chosen rows as `scored` has them, in the order given."""
-        check_absent(Verdict._fields, self.container.names)
-        rows = chosen.row
+    def to_pandas(self, rows: np.ndarray) -> pd.DataFrame:
+        """The rows with these numbers, in the order given."""
         frame = self.container.to_pandas(self._beside_chunks(lambda v: np.isin(v.row, rows)))
-        frame = frame.take(rows.argsort().argsort())
-        if not self.container.has_index:
-            frame = frame.reset_index(drop=True)
-        return (
-            frame.copy()
-            .assign(
-                is_noise=chosen.is_noise,
-                noise_score=chosen.score,
-                suggested_label=self.classes.take(chosen.suggested).to_pylist(),
-            )
-            .astype({"suggested_label": frame[self.label].dtype if self.trained_on else object})
-        )
+        frame = frame.take(np.unique(rows, return_inverse=True)[1])
+        return (frame if self.container.has_index else frame.reset_index(drop=True)).copy()
 
     def count_against(self, truth: Hashable) -> tuple[int, int, int]:
         count = partial(_count_against, self.container.column_reader(truth), self.classes)

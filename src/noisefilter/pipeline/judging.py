@@ -9,12 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from noisefilter.data.block import Block
+from noisefilter.data.checks import Checks
+from noisefilter.data.numbering import NO_CHECKS
 from noisefilter.engines.protocol import Dataset, Engine, Shared
 from noisefilter.pipeline.ensemble import Ensemble, with_answers
 from noisefilter.pipeline.fitting import Fit, OutOfFold
 from noisefilter.pipeline.no_evidence import LoneGroups, is_blank
 from noisefilter.randomness import uniform
 from noisefilter.scoring import NoiseModel
+from noisefilter.scoring.calibration import Calibration, Scored
 from noisefilter.voting import Ballots, Vote, cast_vote
 
 AUDITED_ROWS = 2_000
@@ -57,8 +60,15 @@ class Predictions(NamedTuple):
 class Scorer(NamedTuple):
     noise_model: NoiseModel
     lone_groups: LoneGroups
+    calibration: Calibration | None
     evidence: np.ndarray | None = None
     """That of every row, where the noise model's sample held them all."""
+
+    def judge(self, evidence: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        judged = self.noise_model.judge(evidence, block.label, block.source)
+        if self.calibration is None:
+            return judged
+        return self.calibration.judge(Scored.of(evidence, block.label, judged, block.source))
 
 
 @dataclass(frozen=True)
@@ -71,6 +81,7 @@ class Judge:
     classes: np.ndarray
     audited_share: float
     seed: int
+    checks: Shared[Checks]
 
     @classmethod
     def of_training_rows(cls, fit: Fit, out_of_fold: OutOfFold) -> tuple[Judge, Dataset[Block]]:
@@ -78,9 +89,9 @@ class Judge:
         data, ensemble = out_of_fold.data, out_of_fold.ensemble
         evidence, deferred = out_of_fold.sample.block.features, ensemble.value.deferred
         known = evidence if len(evidence) == data.n_rows else None
-        scorer = Scorer(fit.noise_model, fit.lone_groups, known)
+        scorer = data.engine.share(Scorer(fit.noise_model, fit.lone_groups, fit.calibration, known))
         audited = 1.0 if deferred is None else AUDITED_ROWS / data.n_labelled
-        judge = cls(ensemble, data.engine.share(scorer), fit.rule, data.labels, audited, data.seed)
+        judge = cls(ensemble, scorer, fit.rule, data.labels, audited, data.seed, data.rows.checks)
         if deferred is None:
             return judge, data.blocks
         with data.engine.stage(f"asking {ensemble.value.names[deferred]}"):
@@ -88,9 +99,9 @@ class Judge:
 
     @classmethod
     def of_new_rows(cls, fit: Fit, engine: Engine) -> Judge:
-        scorer = engine.share(Scorer(fit.noise_model, fit.lone_groups))
+        scorer = engine.share(Scorer(fit.noise_model, fit.lone_groups, fit.calibration))
         classes = fit.row_encoder.classes.to_numpy(zero_copy_only=False)
-        return cls(engine.share(fit.ensemble), scorer, fit.rule, classes, 1.0, 0)
+        return cls(engine.share(fit.ensemble), scorer, fit.rule, classes, 1.0, 0, NO_CHECKS)
 
     def predict(self, block: Block) -> Iterator[Predictions]:
         ensemble = self.ensemble.value
@@ -107,13 +118,20 @@ class Judge:
         pieces = map(self._predict_without_deferred, block.pieces(self.ensemble.value.piece_rows))
         return np.concatenate([self._needs_deferred(found) for found in pieces])
 
-    def _predict_without_deferred(self, block: Block) -> Predictions:
-        ensemble, (noise_model, lone_groups, known) = self.ensemble.value, self.scorer.value
-        evidence = ensemble.evidence(block) if known is None else known[block.row]
-        score, suggested = noise_model.judge(evidence, block.label, block.source)
-        no_evidence = (is_blank(block) | lone_groups.hold(block)) & (block.label >= 0)
-        score[no_evidence] = score[no_evidence].clip(max=min(noise_model.noise_rate, 0.5))
+    def _predict_without_deferred(self, trained: Block) -> Predictions:
+        """Learners need a row's label as they trained on it, but the given one is judged."""
+        ensemble, scorer = self.ensemble.value, self.scorer.value
+        block, checked = self.checks.value.as_given(trained), self.checks.value.holds(trained.row)
+        known = scorer.evidence
+        evidence = ensemble.evidence(trained) if known is None else known[block.row]
+        score, suggested = scorer.judge(evidence, block)
+        no_evidence = (is_blank(block) | scorer.lone_groups.hold(block)) & (block.label >= 0)
+        no_evidence &= ~checked
+        score[no_evidence] = score[no_evidence].clip(max=min(scorer.noise_model.noise_rate, 0.5))
         suggested[no_evidence] = block.label[no_evidence]
+        suggested[checked] = trained.label[checked]
+        settled = checked & (block.label >= 0)
+        score[settled] = trained.label[settled] != block.label[settled]
         proba = np.empty((len(block), len(ensemble.names), ensemble.n_classes), np.float32)
         for index in range(len(ensemble.names)):
             if index in ensemble.scoring:
@@ -121,7 +139,7 @@ class Judge:
             elif index == ensemble.deferred:  # any answer will do where it changes nothing
                 proba[:, index] = self._possible_answers()[0]
             else:
-                proba[:, index] = ensemble.predict(index, block)
+                proba[:, index] = ensemble.predict(index, trained)
         audited = uniform(block.row, self.seed, "audit") < self.audited_share
         ballots = Ballots(block.label, proba, score, block.row, self.classes)
         at, pooled = np.arange(len(block)), np.einsum("nlk->nk", evidence)
@@ -159,10 +177,13 @@ class Judge:
         predicted = ballots.proba.argmax(axis=2).astype(np.int16)
         if (deferred := self.ensemble.value.deferred) is not None:
             predicted[~found.audited, deferred] = -1
+        voted_out = self._apply_rule(ballots) & ~found.no_evidence
         return Verdicts(
             row=block.row,
             label=block.label,
-            is_noise=self._apply_rule(ballots) & ~found.no_evidence,
+            is_noise=np.where(
+                self.checks.value.holds(block.row), ballots.noise_score == 1, voted_out
+            ),
             score=ballots.noise_score,
             suggested=found.suggested,
             predicted=predicted,

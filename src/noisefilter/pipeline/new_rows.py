@@ -32,6 +32,7 @@ from noisefilter.pipeline.fitting import Fit
 from noisefilter.pipeline.judged_rows import JudgedRows
 from noisefilter.pipeline.judging import Judge, Verdicts
 from noisefilter.pipeline.protection import Protection
+from noisefilter.pipeline.run import Grounds
 
 MAX_LISTED_LABELS = 100
 
@@ -101,6 +102,11 @@ class NewRows:
             rows = self._container.zipWithIndex(self._roles)
             verdicts = rows.chunks.map(self._judge).map(itemgetter(1)).cache()
             return self._judged(rows.join(verdicts), verdicts)
+
+    def grounds(self) -> Grounds:
+        rows, encoders = self.numbered, self._judge.encoders
+        blocks = rows.pairs.map(lambda pair: encode_block(*encoders.value, pair[0]))
+        return Grounds(rows, self._roles, self.fit, self._judge.judge.ensemble, blocks)
 
     def count(self) -> tuple[Counts, Counter[Any]]:
         """Also gives the rows under each of the first unknown labels."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from noisefilter.data.checks import Checks
 from noisefilter.pipeline.counts import ALWAYS_KEPT, LIKELY, Counts, rank_in_class
 from noisefilter.pipeline.judging import Verdicts
 
@@ -18,11 +19,12 @@ class Protection:
     """The lowest scores of a class that would even then keep too few."""
 
     @classmethod
-    def of(cls, counts: Counts, enabled: bool) -> Protection:
+    def of(cls, counts: Counts, enabled: bool, checks: Checks) -> Protection:
         guarded, mildest = (2 * counts.flagged > counts.rows) & enabled, counts.mildest
         least = np.minimum((counts.rows + 1) // 2, ALWAYS_KEPT)
         lacking = guarded * (least - (counts.rows - counts.also_likely_wrong))
-        return cls(guarded, mildest.row[rank_in_class(mildest.label) < lacking[mildest.label]])
+        spared = mildest.row[rank_in_class(mildest.label) < lacking[mildest.label]]
+        return cls(guarded, spared[~checks.holds(spared)])
 
     def apply(self, verdicts: Verdicts) -> Verdicts:
         kept = self.guarded[verdicts.label] & ~(verdicts.score > LIKELY)

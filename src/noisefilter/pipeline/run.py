@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from noisefilter.containers.base import Container
+from noisefilter.data.block import Block
+from noisefilter.data.checks import Checks
 from noisefilter.data.columns import Roles
+from noisefilter.data.numbering import NO_CHECKS
 from noisefilter.data.training_set import TrainingSet
+from noisefilter.engines.protocol import Dataset, Shared
+from noisefilter.pipeline.calibrating import Checked, calibrate
+from noisefilter.pipeline.checking import read_rounds
 from noisefilter.pipeline.counts import Counts, count_verdicts
 from noisefilter.pipeline.dealing import deal_folds, with_copies, with_sources
 from noisefilter.pipeline.ensemble import Ensemble
@@ -23,6 +30,20 @@ class Filtered(NamedTuple):
     noisy: JudgedRows
 
 
+class Grounds(NamedTuple):
+    """What it takes to say of single rows why they were judged so."""
+
+    rows: JudgedRows
+    roles: Roles
+    fit: Fit
+    ensemble: Shared[Ensemble]
+    blocks: Dataset[Block]
+    checks: Shared[Checks] = NO_CHECKS
+    n_calibrating: int = 0
+    data: TrainingSet | None = None
+    """None for rows that the filter was not trained on."""
+
+
 class Findings(NamedTuple):
     filtered: Filtered
     fit: Fit
@@ -30,16 +51,29 @@ class Findings(NamedTuple):
     markers: Markers
     counts: Counts
     protection: Protection
+    checked: Checked
+
+    @property
+    def grounds(self) -> Grounds:
+        data = self.out_of_fold.data
+        return Grounds(
+            self.filtered.rows, data.rows.roles, self.fit, self.out_of_fold.ensemble, data.blocks,
+            data.rows.checks, self.checked.n_calibrating, data,
+        )  # fmt: skip
 
 
-def find_noise(container: Container, roles: Roles, method: Method) -> Findings:
-    # Number the rows, and deal them into folds.
+def find_noise(
+    container: Container, roles: Roles, method: Method, sheets: Sequence[Any] = ()
+) -> Findings:
+    # Number the rows, give the checked ones their right label, and deal them into folds.
     rows = container.zipWithIndex(roles)
+    rounds = read_rounds(container, rows, sheets)
+    rows = rows.with_checks(Checks.of(rounds))
     data = deal_folds(rows, method.n_folds, method.seed)
 
     # For each fold, train on the others.
     ensemble, out_of_fold, markers = _train(method, data, container)
-    fit = Fit.of(ensemble, out_of_fold, method.vote)
+    fit, checked = calibrate(Fit.of(ensemble, out_of_fold, method.vote), out_of_fold, rounds)
 
     # Predict every row by the models that never saw it, and vote.
     judge, blocks = Judge.of_training_rows(fit, out_of_fold)
@@ -47,13 +81,13 @@ def find_noise(container: Container, roles: Roles, method: Method) -> Findings:
 
     # Let no class vanish, and filter.
     counts = count_verdicts(votes, out_of_fold.data)
-    protection = Protection.of(counts, method.protect_classes)
+    protection = Protection.of(counts, method.protect_classes, rows.checks.value)
     verdicts = votes.map(protection.apply)
     if protection.guarded.any():
         counts = count_verdicts(verdicts, out_of_fold.data)
     pairs = rows.join(votes).map(lambda pair: (pair[0], protection.apply(pair[1])))
     filtered = filter_rows(JudgedRows(container, roles.label, data.classes, verdicts, pairs))
-    return Findings(filtered, fit, out_of_fold, markers, counts, protection)
+    return Findings(filtered, fit, out_of_fold, markers, counts, protection, checked)
 
 
 def filter_rows(rows: JudgedRows) -> Filtered:

@@ -1,0 +1,1 @@
+"""Rows for a person to look at, with the reasons why they are doubted."""
