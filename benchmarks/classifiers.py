@@ -1,4 +1,4 @@
-"""Bagged trees and ferns as classifiers. Quality is accuracy on held-out rows."""
+"""Our learners as classifiers. Quality is accuracy on held-out rows."""
 
 from __future__ import annotations
 
@@ -10,10 +10,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import peers
-from generated import Shape, table
+from generated import Shape, ruled, table
 from harness import Comparison, Timing, measure, once
 from in_memory import as_arrays, total
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import RidgeClassifierCV
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import scale
 
 import noisefilter as nf
 
@@ -55,6 +60,41 @@ def bagged_trees(folder):
     print(f"Out-of-bag error differs from held-out error by {np.mean(gaps):.4f} on average.")
     work = f"Bagged trees, {len(mine)} real tables (accuracy)"
     yield Comparison(work, total(mine), "scikit-learn", total(scikit), 10)
+
+
+def against_library(learner, peer_name, peer, frame, n_rows):
+    """The peer gets standardized features. The rows after the first `n_rows` are held out."""
+    features, label, _ = as_arrays(frame)
+    features, frame = scale(features), frame.drop(columns="true_label")
+
+    def fit_theirs():
+        peer.fit(features[:n_rows], label[:n_rows])
+        return partial(peer.score, features[n_rows:], label[n_rows:])
+
+    mine = measure(partial(trained, learner, frame[:n_rows], frame[n_rows:]))
+    work = f"{learner.name}, {n_rows:,} × {features.shape[1]} (accuracy)"
+    yield Comparison(work, mine, peer_name, measure(fit_theirs), 2)
+
+
+def boosting(n_rows):
+    from lightgbm import LGBMClassifier
+
+    peer = LGBMClassifier(n_jobs=peers.CORES, verbose=-1, random_state=0)
+    frame = ruled("steps", n_rows + 20_000, noise=0)
+    return against_library(nf.BoostedTrees(), "LightGBM", peer, frame, n_rows)
+
+
+def network(n_rows):
+    peer = MLPClassifier((48,) * 3, batch_size=256, learning_rate_init=0.005, max_iter=8)
+    frame = ruled("products", n_rows + 20_000, noise=0)
+    peer.set_params(random_state=0)
+    return against_library(nf.NeuralNetwork(), "scikit-learn", peer, frame, n_rows)
+
+
+def kernel_ridge(n_rows):
+    peer = make_pipeline(Nystroem(n_components=1_000, random_state=0), RidgeClassifierCV())
+    frame = table(Shape(n_rows + 5_000, classes=10), noise=0)
+    return against_library(nf.KernelRidge(), "scikit-learn", peer, frame, n_rows)
 
 
 def costs(folder):

@@ -49,6 +49,42 @@ def table(shape: Shape, noise: float = 0.2, part: int = 0) -> pd.DataFrame:
     return pd.concat([frame, pd.DataFrame({"label": given, "true_label": true})], axis=1)
 
 
+def _products(x: np.ndarray, world: np.random.Generator) -> np.ndarray:
+    x0, x1, x2, x3, x4, x5, x6 = x.T[:7]
+    return x0 * x1 + np.sin(2 * x2) * x3 + 0.7 * x4 * x5 + 0.5 * x6 > 0
+
+
+def _tree(x: np.ndarray, world: np.random.Generator) -> np.ndarray:
+    """A random decision tree of six levels."""
+    feature, threshold = world.integers(12, size=64), world.normal(0, 0.5, 64)
+    node = np.ones(len(x), int)
+    for _ in range(6):
+        node = 2 * node + (x[np.arange(len(x)), feature[node]] > threshold[node])
+    return (world.random(128) < 0.5)[node]
+
+
+def _steps(x: np.ndarray, world: np.random.Generator) -> np.ndarray:
+    """A weighted vote of twelve pairs of thresholds, each for whether exactly one is passed."""
+    total = np.zeros(len(x))
+    for _ in range(12):
+        passed = x[:, world.choice(10, 2, replace=False)] > world.normal(0, 0.6, 2)
+        total += world.normal() * (passed[:, 0] ^ passed[:, 1])
+    return total > np.median(total)
+
+
+RULES = {"products": _products, "tree": _tree, "steps": _steps}
+"""Borders with no overlap that take many rows to learn. Only the first is smooth."""
+
+
+def ruled(rule: str, n_rows: int, noise: float = 0.1, seed: int = 0) -> pd.DataFrame:
+    """20 normal features, of which a rule decides the true class. The seed draws the rule too."""
+    random = np.random.default_rng([n_rows, seed])
+    features = random.normal(size=(n_rows, 20))
+    true = RULES[rule](features, np.random.default_rng(seed)).astype(int)
+    frame = pd.DataFrame(features).add_prefix("x")
+    return frame.assign(label=true ^ (random.random(n_rows) < noise), true_label=true)
+
+
 def documents(n_rows: int) -> tuple[np.ndarray, ...]:
     """Words, given labels and true labels.
 

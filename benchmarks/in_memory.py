@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import peers
-from generated import Shape, documents, f1, table
+from generated import Shape, documents, f1, ruled, table
 from harness import Comparison, Timing, measure, once
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import scale
 
 import noisefilter as nf
@@ -63,7 +64,8 @@ def messy_forest(n_rows):
     yield against_fastest(work, nf.HomogeneousFilter(protect_classes=False), frame, finders)
 
 
-def sparse_words(n_rows):
+def hashed_words(n_rows):
+    """As a table, and as the arrays that a peer takes."""
     words, label, true = documents(n_rows)
     hashed = np.random.default_rng(0).permutation(2**18).astype(np.int32)[words].ravel()
     counts = sparse.csr_matrix(
@@ -72,12 +74,17 @@ def sparse_words(n_rows):
     counts.sum_duplicates()
     column = pd.arrays.ArrowExtensionArray(from_matrix(counts))
     frame = pd.DataFrame({"features": column, "label": label, "true_label": true})
+    return frame, (counts, label, label != true)
+
+
+def sparse_words(n_rows):
+    frame, arrays = hashed_words(n_rows)
     finders = {
         "XGBoost": partial(peers.k_fold, peers.forests(100, n_rows, 2**18, False)["XGBoost"])
     }
     work = f"HME-BD, {n_rows:,} × 2^18 sparse"
     noise_filter = nf.HomogeneousFilter(protect_classes=False)
-    yield against_fastest(work, noise_filter, frame, finders, arrays=(counts, label, label != true))
+    yield against_fastest(work, noise_filter, frame, finders, arrays=arrays)
 
 
 def neighbors(shape):
@@ -92,22 +99,40 @@ def logistic(shape):
     yield against_fastest(f"Logistic regression, {shape}", noise_filter, table(shape), finders)
 
 
-def noise_filter(shape):
-    """Quality is the share of right decisions here, since fewer mistakes is the aim."""
-    frame = table(shape)
+def cleanlab_lightgbm(features, label):
+    from cleanlab.filter import find_label_issues
+    from lightgbm import LGBMClassifier
+
+    boosting = LGBMClassifier(n_jobs=peers.CORES, verbose=-1, random_state=0)
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    proba = cross_val_predict(boosting, features, label, cv=folds, method="predict_proba")
+    return find_label_issues(label, proba, n_jobs=1)
+
+
+def noise_filter(n_rows, rule=None):
+    """Quality is the percentage of wrong decisions here, since fewer mistakes is the aim."""
+    frame = ruled(rule, n_rows) if rule else table(Shape(n_rows))
     features, label, wrong = as_arrays(frame)
 
     def mine():
         result = nf.NoiseFilter().run(frame)
         len(result.clean)
-        return lambda: np.mean(result.scored.is_noise == wrong)
+        return lambda: 100 * np.mean(result.scored.is_noise != wrong)
 
     def cleanlab():
-        flagged = peers.cleanlab_boosting(features, label)
-        return lambda: np.mean(flagged == wrong)
+        flagged = cleanlab_lightgbm(features, label)
+        return lambda: 100 * np.mean(flagged != wrong)
 
-    work = f"NoiseFilter, {shape} (right decisions)"
-    yield Comparison(work, measure(mine), "cleanlab, boosting", measure(cleanlab), 4)
+    work = f"NoiseFilter, {n_rows:,} rows of {rule or 'clusters'} (% wrong decisions)"
+    yield Comparison(work, measure(mine), "cleanlab, LightGBM", measure(cleanlab), 3)
+
+
+def sparse_noise_filter(n_rows):
+    frame, _ = hashed_words(n_rows)
+    mine, paper = (
+        measure(partial(ours, f(), frame)) for f in (nf.NoiseFilter, nf.HomogeneousFilter)
+    )
+    yield Comparison(f"NoiseFilter, {n_rows:,} × 2^18 sparse", mine, "our HME-BD", paper, 0.67)
 
 
 def noise_filter_on_tables(folder):

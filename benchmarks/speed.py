@@ -13,7 +13,7 @@ from pathlib import Path
 import classifiers
 import in_memory
 import on_spark
-from generated import Shape, table
+from generated import RULES, Shape, table
 from harness import print_table
 
 import noisefilter as nf
@@ -32,8 +32,17 @@ def cases(quick: bool, data: Path | None):
     yield "forest sparse", partial(in_memory.sparse_words, small)
     yield "neighbors", partial(in_memory.neighbors, Shape(medium))
     yield "logistic", partial(in_memory.logistic, Shape(medium, 28, 10))
-    yield "auto", partial(in_memory.noise_filter, Shape(large))
-    yield "ferns", partial(classifiers.ferns, large)
+    for n_rows in (large // 100, 3 * large // 100, large // 10, large):
+        yield f"auto clusters {n_rows}", partial(in_memory.noise_filter, n_rows)
+    for rule in RULES:
+        yield f"auto rule {rule}", partial(in_memory.noise_filter, 3 * medium, rule)
+    yield "auto long rule", partial(in_memory.noise_filter, 3 * large, "products")
+    yield "auto sparse", partial(in_memory.sparse_noise_filter, medium)
+    yield "learner boosting", partial(classifiers.boosting, medium)
+    yield "learner network", partial(classifiers.network, medium)
+    yield "learner kernel ridge", partial(classifiers.kernel_ridge, small // 2)
+    yield "ferns medium", partial(classifiers.ferns, medium)
+    yield "ferns large", partial(classifiers.ferns, large)
     yield "ferns growth", partial(classifiers.fern_growth, large)
     if data and not quick:
         yield "auto tables", partial(in_memory.noise_filter_on_tables, data)
@@ -66,7 +75,7 @@ def main() -> None:
         nf.HeterogeneousFilter(),
         nf.EnsembleFilter([nf.RandomFerns()]),
     ):
-        warm_up.run(table(Shape(500)))
+        warm_up.run(table(Shape(1_000)))
 
     comparisons, failed = [], []
     for name, case in cases(options.quick, options.data):
