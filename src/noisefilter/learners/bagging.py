@@ -7,12 +7,13 @@ unit. Any task can therefore tell which rows are out of bag.
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy import uint64
 
 from noisefilter.data.block import Block
+from noisefilter.data.folds import Folds
 from noisefilter.jit import kernel
 from noisefilter.learners.base import Predictor
 from noisefilter.learners.binning import Binner
@@ -103,6 +104,11 @@ class BaggedEnsemble(Predictor):
                 seen = np.zeros((len(some), len(binned)), np.uint16)
             self.add_scores(binned.features, fold, some, seen, scores)
         return scores, n_judges
+
+
+def with_bag_units(block: Block, folds: Folds) -> Block:
+    """Where folds hold a group out, bags take single rows: of few groups a bag might hold none."""
+    return replace(block, unit=scramble(block.row, folds.seed, "unit")) if folds.n_folds else block
 
 
 def batches(members: np.ndarray, n_rows: int) -> list[np.ndarray]:

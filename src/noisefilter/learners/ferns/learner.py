@@ -10,10 +10,11 @@ from operator import iadd
 import numpy as np
 
 from noisefilter.data.block import Block
+from noisefilter.data.folds import Folds
 from noisefilter.data.training_set import TrainingSet
 from noisefilter.engines.protocol import Shared, log
 from noisefilter.errors import InputError, check_count
-from noisefilter.learners.bagging import BaggedEnsemble, Bags, batches
+from noisefilter.learners.bagging import BaggedEnsemble, Bags, batches, with_bag_units
 from noisefilter.learners.base import Learner, softmax
 from noisefilter.learners.binning import MAX_BINS, Binner, single_columns
 from noisefilter.learners.ferns.kernels import Questions, add_counts, add_leaf_scores
@@ -100,7 +101,7 @@ class RandomFerns(Learner):
 
         shape = data.n_folds or 1, self.n_ferns, 2**self.depth, data.n_classes
         shared = data.engine.share((binner, questions, bags))
-        counts = data.blocks_holding().aggregate(partial(_count, shared, shape), iadd)
+        counts = data.blocks_holding().aggregate(partial(_count, shared, data.folds, shape), iadd)
         data.engine.release(shared)
 
         prior = (data.class_counts / data.n_labelled).astype(np.float32)
@@ -139,14 +140,17 @@ class RandomFerns(Learner):
 
 
 def _count(
-    shared: Shared[tuple[Binner, Questions, Bags]], shape: tuple[int, ...], blocks: Iterator[Block]
+    shared: Shared[tuple[Binner, Questions, Bags]],
+    folds: Folds,
+    shape: tuple[int, ...],
+    blocks: Iterator[Block],
 ) -> np.ndarray:
     binner, questions, bags = shared.value
     counts = np.zeros(shape, np.uint32)
     for block in blocks:
-        bins = binner(block)
+        bins, unit = binner(block), with_bag_units(block, folds).unit
         for members in batches(np.arange(shape[1]), len(block)):
-            drawn = bags.counts(members, block.unit, block.label)  # 0 for a row without a label
+            drawn = bags.counts(members, unit, block.label)  # 0 for a row without a label
             add_counts(
                 questions.leaves(bins, members), members, drawn, block.fold, block.label, counts
             )

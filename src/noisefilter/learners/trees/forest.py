@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import ceil, isqrt
 from typing import Any, ClassVar, Literal
 
@@ -12,7 +12,7 @@ import numpy as np
 from noisefilter.data.sampling import quotas, rows_that_fit
 from noisefilter.data.training_set import TrainingSet
 from noisefilter.errors import InputError, check_count
-from noisefilter.learners.bagging import BaggedEnsemble, Bags
+from noisefilter.learners.bagging import BaggedEnsemble, Bags, with_bag_units
 from noisefilter.learners.base import Learner, normalized
 from noisefilter.learners.binning import MAX_BINS, Binner, binner_for
 from noisefilter.learners.trees.builder import TreeSettings
@@ -95,6 +95,7 @@ class RandomForest(Learner):
         binner = binner_for(data, min(self.max_bins, MAX_BINS))
         n_features = len(binner.columns)
         pool = data.training_sample(binner, self._pool_rows(data, binner), binner.row_bytes)
+        pool = replace(pool, block=with_bag_units(pool.block, data.folds))
 
         n_needed = np.inf if data.needs_all_folds else self.max_samples or np.inf
         judges = data.folds.held_out_by_member(self.n_trees, min(n_needed / len(pool.block), 1))
