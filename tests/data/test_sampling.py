@@ -47,6 +47,16 @@ def test_a_training_sample_keeps_a_rare_category_under_its_own_code(countries):
     assert set(sample.features[rare, 0]) == {3}
 
 
+@pytest.mark.parametrize("value", [1, -1])
+def test_a_rare_flag_that_the_base_sample_lacks_is_kept_and_learnt(countries, value):
+    flag = (countries.pop("country") == "z") * value
+    frame = countries.assign(flag=flag, label=countries.label ^ (flag != 0))
+    [(sample, _)] = samples_of(frame, (10_000, False))
+    assert (sample.row >= 39_970).sum() > 20
+    model = nf.train(nf.BoostedTrees(30, 3, max_samples=10_000), frame)
+    assert (model.predict(frame[-30:]).prediction == frame.label[-30:]).mean() > 0.85
+
+
 def test_a_smaller_sample_is_taken_from_a_kept_one_with_no_pass(countries):
     (_, calls_before), (taken, calls_after) = samples_of(countries, (9_000, True), (1_000, True))
     [(drawn, _)] = samples_of(countries, (1_000, False))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +16,7 @@ SAMPLE_BYTES = 128 << 20
 BYTES_BESIDE_FEATURES = 24
 RARE_SHARE = 0.1
 """The most of a sample that goes to rare classes, and again to rare categories."""
+RARE_FLAG_SHARE = 0.005
 CATEGORY_FLOORS = 256, 128, 64, 32, 16, 8
 
 
@@ -38,16 +41,40 @@ def quotas(counts: np.ndarray, n_rows: float) -> np.ndarray:
     return floor + spare * max(n_rows - floor.sum(), 0) / max(spare.sum(), 1)
 
 
+class RareFlags(NamedTuple):
+    """Numeric columns with one value in nearly all rows, such as a rare category's indicator."""
+
+    columns: np.ndarray
+    usual: np.ndarray
+    sizes: np.ndarray
+    """About how many rows have another value. One that a sample lacks may still be there."""
+
+    @classmethod
+    def among(cls, sample: Block, rates: Rates, categorical: Collection[int]) -> RareFlags:
+        usual = np.sort(sample.features[:: len(sample) // 9 + 1], axis=0)
+        differs = sample.features != (usual := usual[len(usual) // 2])
+        columns = np.flatnonzero(differs.sum(axis=0) < RARE_FLAG_SHARE * len(sample))
+        columns = columns[~np.isin(columns, list(categorical))]
+        weight = 1 / rates.by_class[sample.label]
+        sizes = np.einsum("i,ij->j", weight, differs[:, columns]) + weight.max()
+        return cls(columns, usual[columns], sizes.astype(np.float32))
+
+
 @dataclass(frozen=True)
 class CategorySizes:
     """How many rows each category has, so that a sample can keep enough of the rare ones."""
 
     by_column: dict[int, np.ndarray]
     """For columns of the feature matrix: the size of each code, infinite where it is unknown."""
+    flags: RareFlags | None = None
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.concatenate([self.flags.sizes if self.flags else [], *self.by_column.values()])
 
     def rare_below(self, rate: float, n_rows: int) -> tuple[float, float]:
         """The largest `Rates.rare_below` that such a sample has room for, and the smallest size."""
-        sizes = np.concatenate([[], *self.by_column.values()])
+        sizes = self.sizes
         for floor in CATEGORY_FLOORS:
             rare = sizes[sizes < floor / rate]
             if (rare.clip(max=floor) - rate * rare).sum() <= RARE_SHARE * n_rows:
@@ -61,6 +88,9 @@ class CategorySizes:
             code = block.features[:, [column]]
             code = (code if isinstance(code, np.ndarray) else code.toarray())[:, 0]
             np.minimum(smallest, sizes[np.nan_to_num(code, nan=-1).astype(int)], out=smallest)
+        if self.flags:
+            rows, flag = np.nonzero(block.features[:, self.flags.columns] != self.flags.usual)
+            np.minimum.at(smallest, rows, self.flags.sizes[flag])
         return smallest
 
 

@@ -19,7 +19,14 @@ from noisefilter.data.features.category import CategoryFeature, ValueCounts
 from noisefilter.data.folds import Folds
 from noisefilter.data.numbering import NumberedRows
 from noisefilter.data.rows import RowEncoder, encode_block
-from noisefilter.data.sampling import RARE_SHARE, CategorySizes, Rates, Sample, rows_that_fit
+from noisefilter.data.sampling import (
+    RARE_SHARE,
+    CategorySizes,
+    RareFlags,
+    Rates,
+    Sample,
+    rows_that_fit,
+)
 from noisefilter.engines.local import LocalEngine
 from noisefilter.engines.protocol import Dataset, Engine, Shared
 from noisefilter.errors import InputError
@@ -157,10 +164,8 @@ class TrainingSet:
 
         If it is kept, a later one of the same view that it holds is taken from it, with no pass.
         """
-        columns = ((span.start, feature.name) for feature, span in self.encoder.spans())
-        known = self.category_sizes
-        sizes = CategorySizes({at: known[name] for at, name in columns if name in known})
-        room = rows_that_fit(row_bytes) / (1 + RARE_SHARE * bool(sizes.by_column))
+        sizes = self._sizes()
+        room = rows_that_fit(row_bytes) / (1 + RARE_SHARE * bool(len(sizes.sizes)))
         rates = Rates.of(self.class_counts, min(max_rows, int(room)), sizes)
         kept_view, kept_rates, block, rarest = self.reused.get("sample", [None] * 4)
         if kept_view is view and rates.within(kept_rates):
@@ -184,6 +189,15 @@ class TrainingSet:
     def with_blocks(self, blocks: Dataset[Block]) -> TrainingSet:
         """Every sample is then drawn from these, and none from the base sample."""
         return replace(self, own_blocks=blocks, base_rates=Rates(np.zeros(self.n_classes)))
+
+    def _sizes(self) -> CategorySizes:
+        encoder, known = self.encoder, self.category_sizes
+        by_column = {span.start: known[f.name] for f, span in encoder.spans() if f.name in known}
+        if encoder.sparse or len(self.base_sample) == self.n_labelled:
+            return CategorySizes(by_column)
+        rates = Rates.of(self.class_counts, len(self.base_sample))
+        flags = RareFlags.among(self.base_sample, rates, encoder.category_counts())
+        return CategorySizes(by_column, flags)
 
     def _draw(
         self, view: Callable[[Block], Any], rates: Rates, sizes: CategorySizes

@@ -153,6 +153,8 @@ def _find_edges(column: np.ndarray, max_bins: int, by_width: float) -> np.ndarra
     ordered = np.sort(column)
     ordered = np.minimum(np.maximum(ordered[: ordered.searchsorted(np.nan)], -1e300), 1e300)
     starts = (ordered[1:] != ordered[:-1]).nonzero()[0] + 1  # of each value but the lowest
+    if len(ordered) and not len(starts):  # rows outside the sample may still hold a rare flag
+        return np.array([np.nextafter(ordered[0], -np.inf), ordered[0]])
     if len(starts) >= max_bins:
         counts = np.concatenate([starts, [len(ordered)]]) - np.concatenate([[0], starts])
         share = np.minimum(counts, len(ordered) / max_bins).cumsum()  # one value needs but one bin
