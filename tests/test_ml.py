@@ -9,6 +9,7 @@ from pyspark.ml.classification import (
 )
 from pyspark.ml.evaluation import MulticlassClassificationEvaluator
 from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.regression import LinearRegression
 from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 from tables import as_frame, as_pairs, blobs, noisy_blobs
 
@@ -29,6 +30,7 @@ def test_a_pipeline_learns_from_the_clean_rows_and_predicts_for_all(spark):
     predicted = model.transform(frame).select("prediction", "true_label").collect()
     assert len(predicted) == 600
     assert np.mean([guess == truth for guess, truth in predicted]) > 0.96  # unfiltered: 0.8
+    assert 100 < model.stages[1].filterSummary.n_noisy < 150
 
 
 def test_a_grid_tunes_both_the_filter_and_the_classifier(spark):
@@ -73,3 +75,14 @@ def test_an_mllib_classifier_without_probabilities_votes_too(spark):
     noise_filter = nf.EnsembleFilter([LinearSVC(maxIter=2)], n_folds=2)
     with noise_filter.run(as_frame(spark, noisy_blobs(sizes=(100, 100)), 1)) as result:
         assert nf.evaluate(result).f1 > 0.8
+
+
+def test_naive_bayes_copes_with_a_fold_that_lacks_a_class(spark):
+    noise_filter = nf.EnsembleFilter([NaiveBayes(modelType="gaussian")], n_folds=2)
+    with noise_filter.run(as_frame(spark, blobs((100, 1, 100)), 1)) as result:
+        assert result.summary.accuracy["NaiveBayes"] > 0.95
+
+
+def test_an_mllib_regressor_is_no_voter():
+    with pytest.raises(nf.InputError, match="LinearRegression is not a classifier"):
+        nf.EnsembleFilter([LinearRegression()])

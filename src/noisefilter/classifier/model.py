@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from operator import xor
 from os import PathLike
@@ -222,7 +222,8 @@ def _predict(
         proba, n_judges = predictor.predict_binned(predictor.binned(block))
         unjudged = n_judges == 0
     else:
-        proba, unjudged = predictor.predict(Block.unseen(features)), np.zeros(len(batch), bool)
+        block = replace(Block.unseen(features), origin=Chunk(batch))
+        proba, unjudged = predictor.predict(block), np.zeros(len(batch), bool)
     offsets = pa.array(np.arange(len(proba) + 1) * proba.shape[1], pa.int32())
     probability = pa.ListArray.from_arrays(
         offsets, proba.ravel().astype(float), mask=pa.array(unjudged)

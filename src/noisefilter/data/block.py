@@ -82,6 +82,8 @@ class Block:
 def stack_rows(matrices: Sequence[Any]) -> Any:
     if isinstance(matrices[0], np.ndarray):
         return np.concatenate(matrices)
+    if isinstance(matrices[0], pa.Table):
+        return pa.concat_tables(matrices, promote_options="permissive")
     from scipy.sparse import vstack
 
     return vstack(matrices, format="csr")
@@ -89,6 +91,8 @@ def stack_rows(matrices: Sequence[Any]) -> Any:
 
 def take_rows(matrix: Any, rows: np.ndarray | slice) -> Any:
     """`matrix[rows]`, by the quickest way for the matrix's layout."""
+    if isinstance(matrix, pa.Table) and not isinstance(rows, slice):
+        return matrix.take(rows)
     if isinstance(rows, slice) or not isinstance(matrix, np.ndarray):
         return matrix[rows]
     return matrix.take(rows, axis=0) if matrix.flags.c_contiguous else matrix.T.take(rows, axis=1).T

@@ -79,7 +79,7 @@ class NgramClassifier(Learner):
         sample, columns = self._shuffled_sample(data, MAX_WEIGHTS // (n_folds * n_classes))
         block = sample.block
         if not data.n_folds:
-            block = replace(block, fold=np.arange(len(block), dtype=np.int32) % n_folds)
+            block = replace(block, fold=(block.unit % n_folds).astype(np.int32))
 
         models = np.zeros((1 + len(DESCENTS), n_folds, len(columns), n_classes), np.float32)
         fit_fold = partial(_fit_fold, block, n_texts, models)
