@@ -21,7 +21,7 @@ def hash_values(column: pa.Array) -> np.ndarray:
         column = column.dictionary_decode()
     coded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
     distinct = coded.dictionary
-    is_bytes = "binary" in str(distinct.type)
+    is_bytes = "binary" in str(distinct.type) or "string" in str(distinct.type)  # if not UTF-8 too
     texts = distinct.cast(pa.large_binary() if is_bytes else pa.large_string()).to_pylist()
     hashes = np.fromiter(map(_hash, texts), np.uint64, len(texts))
     at = coded.indices.cast(pa.int64()).fill_null(len(hashes)).to_numpy()

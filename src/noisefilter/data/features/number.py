@@ -19,7 +19,7 @@ MIN_ID_STEPS = 30
 class NumberFeature(Feature):
     kind = "number"
     origin: int = 0
-    """Taken off whole numbers that are too large for float64 to tell apart."""
+    """Taken off whole numbers and decimals that are too large for float64 to tell apart."""
 
     @classmethod
     def reads(cls, column: pa.DataType) -> bool:
@@ -29,7 +29,10 @@ class NumberFeature(Feature):
     def looks_like_id(self, sample: pa.Array) -> bool:
         """Distinct whole numbers that only rise or fall, or lie too close to be so by chance."""
         whole = types.is_integer(sample.type)
-        values = sample.drop_null().to_numpy() if whole else as_floats(sample)[:, 0]
+        if whole:
+            values = sample.drop_null().to_numpy()
+        else:
+            values = self.fitted(sample).encode(sample, sparse=False)[:, 0]
         values = values[values == values]
         if len(values) <= max(len(sample) // 2, 2) or not (whole or _all_whole(values)):
             return False
@@ -40,20 +43,25 @@ class NumberFeature(Feature):
         return bool(gaps.min() > 0 and np.count_nonzero(gaps == gaps.min()) >= MIN_ID_STEPS)
 
     def fitted(self, sample: pa.Array) -> Self:
-        if not (types.is_integer(sample.type) and len(known := sample.drop_null().to_numpy())):
+        if not (_is_exact(sample.type) and len(known := sample.drop_null())):
             return self
-        median = int(np.partition(known, len(known) // 2)[len(known) // 2])
+        middle = len(known) // 2
+        median = int(known[pc.partition_nth_indices(known, middle)[middle].as_py()].as_py())
         return replace(self, origin=median if abs(median) > 2**52 else 0)
 
     def encode(self, column: pa.Array, sparse: bool) -> np.ndarray:
-        if self.origin and types.is_integer(column.type):
-            exact = pa.decimal128(21, 0)
+        if self.origin and _is_exact(column.type):
+            exact = pa.decimal256(75, getattr(column.type, "scale", 0))
             return as_floats(pc.subtract(column.cast(exact), pa.scalar(self.origin, exact)))
         return as_floats(column) - self.origin
 
     @property
     def is_plain(self) -> bool:
         return not self.origin
+
+
+def _is_exact(column: pa.DataType) -> bool:
+    return types.is_integer(column) or types.is_decimal128(column) or types.is_decimal256(column)
 
 
 def _all_whole(values: np.ndarray) -> bool:

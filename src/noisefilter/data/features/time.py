@@ -1,4 +1,4 @@
-"""Dates, timestamps and durations, in seconds."""
+"""Dates, times of day, timestamps and durations, in seconds."""
 
 from dataclasses import dataclass
 
@@ -19,9 +19,12 @@ class TimeFeature(Feature):
 
     @classmethod
     def reads(cls, column: pa.DataType) -> bool:
-        return types.is_timestamp(column) or types.is_date(column) or types.is_duration(column)
+        tests = types.is_timestamp, types.is_date, types.is_time, types.is_duration
+        return any(test(column) for test in tests)
 
     def encode(self, column: pa.Array, sparse: bool) -> np.ndarray:
         if types.is_date(column.type) or types.is_null(column.type):
             column = column.cast(pa.timestamp("ms"))
+        elif types.is_time(column.type):
+            column = column.cast(pa.time64("ns"))
         return as_floats(column.cast(pa.int64())) / TICKS_A_SECOND[column.type.unit]
