@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any
+from typing import Any, Self
 
 from noisefilter import progress
 from noisefilter.containers import open_container
@@ -40,6 +40,13 @@ class EnsembleFilter(Method):
         n_jobs: The most threads for work in this process. None or -1 takes every core.
     """
 
+    _given: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *arguments: Any, **settings: Any) -> Self:
+        made = super().__new__(cls)
+        made._given = arguments, settings
+        return made
+
     def __init__(
         self,
         learners: Iterable[Any],
@@ -74,6 +81,12 @@ class EnsembleFilter(Method):
     @property
     def name(self) -> str:
         return type(self).__name__
+
+    def with_settings(self, **settings: Any) -> Self:
+        """A new filter, made as this one was but for these settings."""
+        arguments, given = self._given
+        _, *names = inspect.signature(type(self).__init__).parameters
+        return type(self)(**dict(zip(names, arguments, strict=False)) | given | settings)
 
     def learners_for(self, data: TrainingSet) -> list[Learner]:
         return self.learners

@@ -18,7 +18,7 @@ from pyspark.sql import DataFrame
 
 from noisefilter.errors import InputError
 from noisefilter.filters import METHODS, make_filter, unused_settings
-from noisefilter.voting import parse_vote, vote_name
+from noisefilter.voting import name_to_save, parse_vote, vote_name
 
 FILTER_ARGUMENTS = {
     "numTrees": "n_trees",
@@ -43,8 +43,9 @@ def _to_vote(vote: Any) -> Any:
 class FilteredClassifier(Estimator[Model], MLReadable["FilteredClassifier"], MLWritable):
     """Filters the training rows, fits the classifier on what is left, and returns its model.
 
-    The model knows nothing of the filter, so test rows are never dropped. The label and features
-    columns are the classifier's. A Param that is not set takes the method's own default.
+    The model does not filter, so test rows are never dropped. It only carries the
+    filter's `Summary`, as `filterSummary`. The label and features columns are the classifier's.
+    A Param that is not set takes the method's own default.
     """
 
     classifier = _param("classifier", "the pyspark.ml classifier to fit on the clean rows")
@@ -93,9 +94,10 @@ class FilteredClassifier(Estimator[Model], MLReadable["FilteredClassifier"], MLW
         label, features = classifier.getLabelCol(), classifier.getFeaturesCol()
         result = self._filter().run(dataset, label, features, group=group)
         try:
-            return classifier.fit(
-                result.relabeled if self.getOrDefault("relabel") else result.clean
-            )
+            rows = result.relabeled if self.getOrDefault("relabel") else result.clean
+            model = classifier.fit(rows)
+            model.filterSummary = result.summary
+            return model
         finally:
             result.evict()  # not released, since the model's training summary reads the rows lazily
 
@@ -117,11 +119,8 @@ class FilteredClassifier(Estimator[Model], MLReadable["FilteredClassifier"], MLW
 
     def write(self) -> MLWriter:
         self._classifier()
-        if self.isSet("vote") and callable(self.getOrDefault("vote")):
-            raise InputError(
-                "Votes are saved by name, so a lambda or a function of your own cannot be. Use "
-                "majority, consensus, at_least, weighted or likely_wrong."
-            )
+        if self.isSet("vote") and callable(vote := self.getOrDefault("vote")):
+            name_to_save(vote)  # refuses it, since a built-in vote has become its name
         return _Writer(self)
 
     @classmethod

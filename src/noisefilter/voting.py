@@ -67,7 +67,7 @@ def at_least(n: int) -> Vote:
         check_count("at_least's n, given the number of learners,", n, 1, ballots.wrong.shape[1])
         return ballots.wrong.sum(axis=1) >= n
 
-    return _named(vote, f"at_least({n})")
+    return _Named(vote, f"at_least({n})")
 
 
 def weighted(weights: Iterable[float]) -> Vote:
@@ -82,21 +82,32 @@ def weighted(weights: Iterable[float]) -> Vote:
         # The margin keeps a tie such as 0.1 + 0.2 against 0.3 a tie.
         return (ballots.wrong * weight).sum(axis=1) > weight.sum() * (0.5 + 1e-12)
 
-    return _named(vote, f"weighted({weight.tolist()})")
+    return _Named(vote, f"weighted({weight.tolist()})")
 
 
 def likely_wrong(threshold: float = 0.5) -> Vote:
     """Noise when the noise score is above the threshold."""
     if not 0 <= threshold <= 1:
         raise InputError(f"The threshold must be from 0 to 1; got {threshold!r}.")
-    return _named(
+    return _Named(
         lambda ballots: ballots.noise_score > threshold, f"likely_wrong({float(threshold)})"
     )
 
 
-def _named(vote: Vote, name: str) -> Vote:
-    vote.__name__ = vote.__qualname__ = name
-    return vote
+class _Named:
+    """A built-in vote with its settings. It is pickled as its name, which a closure cannot be."""
+
+    def __init__(self, vote: Vote, name: str) -> None:
+        self.vote, self.__name__ = vote, name
+
+    def __call__(self, ballots: Ballots) -> np.ndarray:
+        return self.vote(ballots)
+
+    def __reduce__(self) -> tuple[Callable[[str], Vote], tuple[str]]:
+        return parse_vote, (self.__name__,)
+
+    def __repr__(self) -> str:
+        return self.__name__
 
 
 def vote_name(vote: Vote) -> str | None:
