@@ -22,9 +22,10 @@ def filled(result, truth, n=100):
 
 
 def ruled(n_rows=3_000):
-    """A third of class 1 is labelled 0 by a rule on x1, which any learner picks up."""
+    """A third of class 1 is labelled 0 by a rule on x3, and no learner doubts those rows."""
     frame = blobs((n_rows // 3,) * 3)
-    by_rule = (frame["label"] == 1) & (frame["x1"] < 3.8)
+    by_rule = (frame["label"] == 1) & (frame.index % 3 == 0)
+    frame["x3"] += 9 * by_rule
     return frame.assign(true_label=frame["label"], label=frame["label"] * ~by_rule)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from noisefilter.pipeline.counts import SCORE_STEPS, Counts
 from noisefilter.pipeline.fitting import Fit
 from noisefilter.pipeline.new_rows import NewRows
 from noisefilter.pipeline.run import Findings
-from noisefilter.summary import ClassCount, SourceCount, Summary
+from noisefilter.summary import MAX_SHOWN, ClassCount, Confusion, SourceCount, Summary
 from noisefilter.voting import vote_name
 
 HARD_HIT = 0.2
@@ -118,7 +119,6 @@ def _with_checks(summary: Summary, findings: Findings) -> Summary:
         noise_range=(low, high),
         no_rate_because=None,
         noise_matrix=found.matrix,
-        sources=_ranked_sources(findings.fit, findings.counts, rate, found.source_rates),
     )
 
 
@@ -154,18 +154,27 @@ def _count_summary(method: str, fit: Fit, counts: Counts, guarded: np.ndarray) -
         score_histogram=counts.score_histogram,
         features=fit.encoder.names,
         text=fit.encoder.text_names,
-        sources=_ranked_sources(
-            fit, counts, fit.noise_model.noise_rate, fit.noise_model.source_rates
-        ),
+        confusions=_commonest_confusions(classes, counts),
+        sources=_ranked_sources(fit, counts),
         notes=list(_count_notes(classes, counts, counts.n_rows - n_labelled)),
     )
 
 
-def _ranked_sources(fit: Fit, counts: Counts, usual: float, known: np.ndarray) -> list[SourceCount]:
+def _commonest_confusions(classes: list[ClassCount], counts: Counts) -> list[Confusion]:
+    pairs = sorted((-rows, *divmod(pair, len(classes))) for pair, rows in counts.confusions.items())
+    found = (
+        Confusion(classes[own].label, classes[to].label, -n) for n, to, own in pairs if to != own
+    )
+    return list(islice(found, MAX_SHOWN))
+
+
+def _ranked_sources(fit: Fit, counts: Counts) -> list[SourceCount]:
     if (sources := fit.row_encoder.sources) is None:
         return []
-    rates = np.full(len(counts.source_rows), usual)
-    rates[: len(known)] = np.nan_to_num(known, nan=usual)
+    rates = np.full(len(counts.source_rows), fit.noise_model.noise_rate)
+    rates[: len(fit.noise_model.source_rates)] = fit.noise_model.source_rates
+    if fit.calibration is not None:
+        rates = counts.source_score_sum / SCORE_STEPS / counts.source_rows.clip(1)
     columns = counts.source_rows.tolist(), counts.source_flagged.tolist(), rates.tolist()
     found = (SourceCount(*row) for row in zip(sources.names, *columns, strict=True))
     return sorted((source for source in found if source.rows), key=lambda s: -s.noise_rate)

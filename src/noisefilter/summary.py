@@ -21,6 +21,12 @@ class ClassCount(NamedTuple):
     protected: bool
 
 
+class Confusion(NamedTuple):
+    label: Any
+    suggested_label: Any
+    rows: int
+
+
 class SourceCount(NamedTuple):
     source: Any
     rows: int
@@ -52,6 +58,8 @@ class Summary:
     """Why `noise_rate` says nothing about this table, where that is so."""
     noise_matrix: np.ndarray
     """True class × given label: the estimated probability of the label."""
+    confusions: list[Confusion] = field(default_factory=list)
+    """The flagged rows by their label and the suggested one, for the commonest pairs."""
     accuracy: dict[str, float]
     """How often each learner, out of fold, names the given label."""
     guessing_accuracy: float
@@ -99,6 +107,7 @@ class Summary:
         return plain | {
             "classes": [c._replace(label=_jsonable(c.label))._asdict() for c in self.classes],
             "sources": [s._replace(source=_jsonable(s.source))._asdict() for s in self.sources],
+            "confusions": [Confusion._make(map(_jsonable, c))._asdict() for c in self.confusions],
             "noise_range": self.noise_range and list(self.noise_range),
             "unknown_labels": {str(label): n for label, n in self.unknown_labels.items()},
         }

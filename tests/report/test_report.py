@@ -6,10 +6,11 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
+from tables import blobs
 
 import noisefilter as nf
 from noisefilter.report import render
-from noisefilter.summary import ClassCount
+from noisefilter.summary import ClassCount, SourceCount
 
 MARKUP = "<script>alert(1)</script>"
 FORMULA = r"$\frac{1}$ {{ 7 * 7 }}"
@@ -72,6 +73,40 @@ def test_a_row_of_the_noise_matrix_is_a_true_class(result):
     )
     page = Page(render(summary, result.most_suspect(1), "label"))
     assert page.after("Noise matrix", 9)[3:] == ["a", "70", "30", "b", "10", "90"]
+
+
+def test_many_classes_get_their_commonest_confusions_in_place_of_the_matrix():
+    frame = blobs((40,) * 10, n_features=10, gap=12)
+    for true, given, n_rows in (3, 7, 6), (5, 1, 4):
+        frame.loc[frame.index[frame["label"] == true][:n_rows], "label"] = given
+    result = nf.EnsembleFilter([nf.LogisticRegression()]).run(frame)
+    page = Page(render(result.summary, result.most_suspect(1), "label"))
+    assert page.after("The commonest confusions", 10)[4:] == ["7", "3", "6", "1", "5", "4"]
+    assert "Noise matrix" not in page.texts
+
+
+def test_the_page_gives_the_range_the_sources_and_the_copies(result):
+    summary = replace(
+        result.summary,
+        noise_range=(0.031, 0.12),
+        sources=[SourceCount(MARKUP, 1_200, 30, 0.025)],
+        n_copies=17,
+        n_conflicting=4,
+    )
+    page = Page(render(summary, result.most_suspect(1), "label"))
+    assert page.after("95% range", 1) == ["3.1% to 12.0%"]
+    assert page.after("Noise by source", 9)[5:] == [MARKUP, "1,200", "30", "2.5%"]
+    assert page.after("Copies", 5)[2::2] == ["17", "4"]
+    assert "script" not in page.tags
+
+
+def test_a_text_is_shown_at_length_with_the_reasons(result):
+    text = "A long complaint about a card that never came. " * 5 + MARKUP
+    suspects = result.most_suspect(1).assign(body=text)
+    page = Page(render(replace(result.summary, text=["body"]), suspects, "label"))
+    assert text in page.texts
+    for reasons in suspects.iloc[0][["learners_say", "similar_rows"]]:
+        assert set(reasons.split("\n")) <= set(page.texts)
 
 
 def test_the_size_is_bounded_whatever_the_data(result):

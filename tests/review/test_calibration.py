@@ -1,12 +1,16 @@
 """What checks do to the other rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from reviewing import filled, mistakes, ruled, run
+from scipy.sparse import csr_array
 from tables import blobs, noisy_blobs
 
 import noisefilter as nf
+from noisefilter.data.block import Block
 from noisefilter.scoring.calibration import Calibration, Scored
 
 
@@ -26,7 +30,7 @@ def planted():
 def test_checks_find_mistakes_that_follow_a_rule(by_rule):
     frame, first, second = by_rule
     assert mistakes(first, frame) > 0.09
-    assert mistakes(second, frame) < mistakes(first, frame) * 0.7
+    assert mistakes(second, frame) < mistakes(first, frame) * 0.3
     low, high = second.summary.noise_range
     assert low < (frame["label"] != frame["true_label"]).mean() < high
     assert second.summary.noise_matrix[1, 0] == pytest.approx(1 / 3, abs=0.12)
@@ -120,20 +124,22 @@ def test_a_saved_filter_keeps_the_calibration(by_rule, tmp_path):
     second.fitted.save(tmp_path / "filter")
     loaded = nf.load(tmp_path / "filter").run(frame)
     pd.testing.assert_frame_equal(loaded.scored, second.fitted.run(frame).scored, check_exact=True)
-    assert mistakes(loaded, frame) < 0.8 * mistakes(first.fitted.run(frame), frame)
+    assert mistakes(loaded, frame) < 0.3 * mistakes(first.fitted.run(frame), frame)
 
 
-def test_a_row_is_judged_to_the_same_bits_in_any_batch():
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_a_row_is_judged_to_the_same_bits_in_any_batch(form):
     random = np.random.default_rng(0)
     evidence = random.dirichlet(np.ones(9), (300, 3)).astype(np.float32)
     label, checked, source = random.integers(9, size=(3, 300))
-    score = random.random(300)
+    score, points = random.random(300), form(random.normal(size=(300, 70)).astype(np.float32))
 
     def scored(rows):
-        return Scored.of(evidence[rows], label[rows], (score[rows], label[rows]), source[rows])
+        block = replace(Block.unseen(points), label=label, source=source)[rows]
+        return Scored.of(block, evidence[rows], (score[rows], label[rows]), points[rows])
 
-    calibration = Calibration.fit(scored(slice(200)), checked[:200])
-    alone = np.hstack([calibration.judge(scored([row])) for row in range(300)])
+    calibration, _ = Calibration.fit(scored(slice(200)), checked[:200])
+    alone = np.hstack([calibration.judge(scored(np.array([row]))) for row in range(300)])
     np.testing.assert_array_equal(alone, calibration.judge(scored(slice(None))))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from operator import add
 from typing import Any, NamedTuple
@@ -42,6 +43,9 @@ class Counts(NamedTuple):
     """These two are by pair of voters, with the given label as one more voter, the last."""
     source_rows: np.ndarray
     source_flagged: np.ndarray
+    source_score_sum: np.ndarray
+    confusions: Counter[int]
+    """Flagged rows, by suggested class × number of classes + label."""
     units: list[tuple[np.ndarray, np.ndarray]]
     """For each block, its sampled units with a label in their last bits, and the rows of each."""
     mildest: Verdicts
@@ -73,6 +77,8 @@ class VerdictCounter:
         if not is_labelled.all():
             verdicts = verdicts.take(is_labelled)
         label, score, source = verdicts.label, verdicts.score, verdicts.source + 1
+        steps = (score * SCORE_STEPS).astype(np.int64)
+        pairs = (verdicts.suggested.astype(int) * self.n_classes + label)[verdicts.is_noise]
         suspect = verdicts.is_noise & (score > LIKELY)
         said = [*verdicts.predicted.T, label]
         sampled = verdicts.unit >> np.uint64(11) < self.unit_share * 2**53
@@ -84,7 +90,7 @@ class VerdictCounter:
             n_unknown=n_unknown,
             n_no_evidence=int(verdicts.no_evidence.sum()),
             n_disputed=int(verdicts.disputed.sum()),
-            score_sum=int((score * SCORE_STEPS).astype(np.int64).sum()),
+            score_sum=int(steps.sum()),
             score_histogram=np.bincount(
                 (score * SCORE_BINS).astype(int).clip(0, SCORE_BINS - 1), minlength=SCORE_BINS
             ),
@@ -95,6 +101,8 @@ class VerdictCounter:
             compared=np.array([[np.count_nonzero((a | b) >= 0) for a in said] for b in said]),
             source_rows=np.bincount(source, minlength=self.n_sources + 1)[1:],
             source_flagged=np.bincount(source[verdicts.is_noise], minlength=self.n_sources + 1)[1:],
+            source_score_sum=np.bincount(source, steps, self.n_sources + 1)[1:].astype(np.int64),
+            confusions=Counter(pairs.tolist()),
             units=[np.unique(units, return_counts=True)],
             mildest=_mildest(verdicts.take(np.flatnonzero(suspect))),
         )

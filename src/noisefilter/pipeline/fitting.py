@@ -17,6 +17,7 @@ from noisefilter.engines.protocol import Engine, Shared
 from noisefilter.errors import InputError
 from noisefilter.learners.base import Learner
 from noisefilter.learners.given import GivenProbabilities
+from noisefilter.learners.scaling import Scaler
 from noisefilter.pipeline.ensemble import Ensemble, with_answers
 from noisefilter.pipeline.no_evidence import LoneGroups, is_blank
 from noisefilter.scoring import NoiseModel, fit_noise_model
@@ -81,7 +82,7 @@ class OutOfFold:
             row_bytes = 4 * len(trained.scoring) * data.n_classes
             base = data.n_labelled > EVIDENCE_ROWS and data.n_classes <= MAX_BASE_SAMPLE_CLASSES
             n_rows = min(BASE_SAMPLE_ROWS if base else EVIDENCE_ROWS, EVIDENCE_BYTES // row_bytes)
-            sample = data.sample(partial(evidence_or_nan, ensemble), n_rows, row_bytes)
+            sample = data.sample(partial(_evidence_or_nan, ensemble), n_rows, row_bytes)
         if (blank := np.isnan(sample.block.features[:, 0, 0])).all():
             raise InputError("Every labelled row lacks all of its features. Name other features.")
         return cls(ensemble, data, replace(sample, block=sample.block[~blank]))
@@ -136,6 +137,8 @@ class Fit:
     lone_groups: LoneGroups
     vote: Vote | str
     calibration: Calibration | None = None
+    scaler: Scaler | None = None
+    """Gives the points in which the calibration measures likeness."""
 
     @classmethod
     def of(cls, ensemble: Ensemble, out_of_fold: OutOfFold, vote: Vote) -> Fit:
@@ -154,7 +157,7 @@ class Fit:
         return replace(self, vote=name_to_save(self.rule))
 
 
-def evidence_or_nan(ensemble: Shared[Ensemble], block: Block) -> np.ndarray:
+def _evidence_or_nan(ensemble: Shared[Ensemble], block: Block) -> np.ndarray:
     evidence = ensemble.value.evidence(block)
     evidence[is_blank(block)] = np.nan
     return evidence

@@ -12,6 +12,7 @@ from noisefilter.data.block import Block
 from noisefilter.data.checks import Checks
 from noisefilter.data.numbering import NO_CHECKS
 from noisefilter.engines.protocol import Dataset, Engine, Shared
+from noisefilter.learners.scaling import Scaler
 from noisefilter.pipeline.ensemble import Ensemble, with_answers
 from noisefilter.pipeline.fitting import Fit, OutOfFold
 from noisefilter.pipeline.no_evidence import LoneGroups, is_blank
@@ -61,14 +62,19 @@ class Scorer(NamedTuple):
     noise_model: NoiseModel
     lone_groups: LoneGroups
     calibration: Calibration | None
+    scaler: Scaler | None
     evidence: np.ndarray | None = None
     """That of every row, where the noise model's sample held them all."""
 
+    @classmethod
+    def of(cls, fit: Fit, evidence: np.ndarray | None = None) -> Scorer:
+        return cls(fit.noise_model, fit.lone_groups, fit.calibration, fit.scaler, evidence)
+
     def judge(self, evidence: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
         judged = self.noise_model.judge(evidence, block.label, block.source)
-        if self.calibration is None:
+        if self.calibration is None or self.scaler is None:
             return judged
-        return self.calibration.judge(Scored.of(evidence, block.label, judged, block.source))
+        return self.calibration.judge(Scored.of(block, evidence, judged, self.scaler(block)))
 
 
 @dataclass(frozen=True)
@@ -89,7 +95,7 @@ class Judge:
         data, ensemble = out_of_fold.data, out_of_fold.ensemble
         evidence, deferred = out_of_fold.sample.block.features, ensemble.value.deferred
         known = evidence if len(evidence) == data.n_rows else None
-        scorer = data.engine.share(Scorer(fit.noise_model, fit.lone_groups, fit.calibration, known))
+        scorer = data.engine.share(Scorer.of(fit, known))
         audited = 1.0 if deferred is None else AUDITED_ROWS / data.n_labelled
         judge = cls(ensemble, scorer, fit.rule, data.labels, audited, data.seed, data.rows.checks)
         if deferred is None:
@@ -99,7 +105,7 @@ class Judge:
 
     @classmethod
     def of_new_rows(cls, fit: Fit, engine: Engine) -> Judge:
-        scorer = engine.share(Scorer(fit.noise_model, fit.lone_groups, fit.calibration))
+        scorer = engine.share(Scorer.of(fit))
         classes = fit.row_encoder.classes.to_numpy(zero_copy_only=False)
         return cls(engine.share(fit.ensemble), scorer, fit.rule, classes, 1.0, 0, NO_CHECKS)
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from numbers import Number
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
+from noisefilter.data.columns import is_bookkeeping
 from noisefilter.display import shorten
+from noisefilter.names import BEST_OTHER, OPINIONS, ROW_KEY, SIMILAR, Verdict
+from noisefilter.review.cells import cell_text
 
-_VERDICT = ("suggested_label", "noise_score", "is_noise")
+TEXT_LENGTH = 320
 
 
 class Column(NamedTuple):
@@ -19,10 +21,13 @@ class Column(NamedTuple):
     cells: list[str]
     is_number: bool
     is_verdict: bool
+    is_text: bool = False
 
 
-def suspect_table(suspects: pd.DataFrame, label: Hashable, most_columns: int = 30) -> list[Column]:
-    """The row, its label and its verdict first; then the first of the other columns."""
+def suspect_table(
+    suspects: pd.DataFrame, label: Hashable, most_columns: int = 30, text: Collection[str] = ()
+) -> list[Column]:
+    """The row, its label and its verdict first; then the `text`, at length, and other columns."""
     columns = []
     # Rows from Spark have no index of their own, only their rank.
     if not suspects.index.equals(pd.RangeIndex(len(suspects))):
@@ -30,26 +35,23 @@ def suspect_table(suspects: pd.DataFrame, label: Hashable, most_columns: int = 3
         columns.append(Column(shorten(suspects.index.name or "index"), rows, True, True))
     columns += [
         Column(shorten(label), [shorten(v) for v in suspects[label]], False, True),
-        Column("suggested", [shorten(v) for v in suspects["suggested_label"]], False, True),
+        Column("best other", [shorten(v) for v in suspects[BEST_OTHER]], False, True),
         Column("score", [f"{score:.3f}" for score in suspects["noise_score"]], True, True),
         Column("verdict", ["noise" if v else "kept" for v in suspects["is_noise"]], False, True),
     ]
-    others = [(name, cells) for name, cells in suspects.items() if name not in (label, *_VERDICT)]
-    for name, cells in others[:most_columns]:
-        values = cells.tolist()
+    ours = label, *Verdict._fields, BEST_OTHER, OPINIONS, SIMILAR, ROW_KEY
+    others = [name for name in suspects if not (name in ours or is_bookkeeping(name))]
+    for name in sorted(others, key=lambda name: str(name) not in text)[:most_columns]:
+        values, is_text = suspects[name].tolist(), str(name) in text
+        cells = [cell_text(value, TEXT_LENGTH if is_text else 60) for value in values]
         is_number = any(isinstance(value, Number) for value in values)
-        columns.append(Column(shorten(name), [_cell(value) for value in values], is_number, False))
+        columns.append(Column(shorten(name), cells, is_number, False, is_text))
     return columns
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, dict) and list(value) == ["type", "size", "indices", "values"]:
-        if value["type"] == 0:
-            pairs = zip(value["indices"][:12], value["values"], strict=False)
-            return shorten(" ".join(f"[{index}]={number:.6g}" for index, number in pairs))
-        value = value["values"]
-    if isinstance(value, list | np.ndarray):
-        return shorten(", ".join(map(_cell, value[:20])))
-    if pd.api.types.is_scalar(value) and pd.isna(value):
-        return ""
-    return f"{value:.6g}" if isinstance(value, float) else shorten(value)
+def reason_lines(suspects: pd.DataFrame, most: int) -> list[list[list[str]]]:
+    """For each row, the first lines of the learners' opinions and of the similar rows."""
+    return [
+        [[shorten(line, 200) for line in str(cell).split("\n")[:most] if line] for cell in row]
+        for row in zip(suspects[OPINIONS], suspects[SIMILAR], strict=True)
+    ]

@@ -83,7 +83,7 @@ class _Table:
             return cls(rows.to_pandas(chosen.row), {name: [] for name in REASONS})
         opinions = Opinions.of(chosen.row, grounds.blocks, grounds.ensemble)
         evidence = np.stack([opinions.proba[index] for index in ensemble.scoring], axis=1)
-        scored = Scored.of(evidence, chosen.label, (chosen.score, chosen.suggested), None)
+        scored = Scored.of(opinions.block, evidence, (chosen.score, chosen.suggested), None)
         classes, n = rows.classes.to_pylist(), len(chosen.row)
         if data is None or grounds.roles.probabilities:
             own, similar = rows.to_pandas(chosen.row), [""] * n

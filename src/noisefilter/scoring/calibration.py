@@ -1,19 +1,23 @@
 """A layer over the noise score, fitted to rows whose true class a person has checked.
 
-It is a logistic regression that starts from the score's own logit. Its inputs are that logit, the
-learners' margin against the label, and an offset for each given class, rival class, pair of the
-two, and source. The margin finds mistakes that the noise model took for overlap, and the offsets
-find those that follow a rule, which the learners have learnt as well.
+It is a logistic regression that starts from the score's own logit. Its inputs are that logit; the
+learners' margin against the label; an offset for each given class, rival class, pair of the two,
+and source; and the likeness to each checked row. The margin finds mistakes that the noise model
+took for overlap. The rest find those that follow a rule, which the learners have learnt as well.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import reduce
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from noisefilter.data.block import Block
+from noisefilter.scoring.anchors import Anchors
+from noisefilter.scoring.bayesian_logistic import fit_logistic, sigmoid
 from noisefilter.storage import stored
 
 SUREST = 0.001
@@ -22,8 +26,10 @@ SMOOTHING = 0.01
 PRIOR_SPREAD = np.array([2.0, 0.5, 1.0])
 """Of the intercept, and of the slopes on the logit and on the margin."""
 OFFSET_SPREAD = 0.7
+LOCAL_SPREADS = 0.5, 2.0, 4.0
+"""Of the logit from one region of a class to another. The checks pick one."""
 FEWEST_FOR_OFFSET = 3
-MOST_OFFSETS = 250
+MOST_OFFSETS = 100
 """Of each kind. They go to the classes, pairs and sources with most checks."""
 
 
@@ -36,17 +42,16 @@ class Scored(NamedTuple):
     score: np.ndarray
     suggested: np.ndarray
     source: np.ndarray
+    points: Any
+    """The features on one scale, dense or sparse."""
 
     @classmethod
     def of(
-        cls,
-        evidence: np.ndarray,
-        label: np.ndarray,
-        judged: tuple[np.ndarray, np.ndarray],
-        source: np.ndarray | None,
+        cls, block: Block, evidence: np.ndarray, judged: tuple[np.ndarray, np.ndarray], points: Any
     ) -> Scored:
         proba = reduce(np.add, evidence.transpose(1, 0, 2)) / np.float32(evidence.shape[1])
-        return cls(label, proba, *judged, np.full(len(label), -1) if source is None else source)
+        source = np.full(len(block), -1) if block.source is None else block.source
+        return cls(block.label, proba, *judged, source, points)
 
     def take(self, rows: np.ndarray) -> Scored:
         return Scored(*(part[rows] for part in self))
@@ -80,6 +85,8 @@ class Calibration:
 
     weights: np.ndarray
     offsets: list[Offsets]
+    anchors: Anchors
+    anchor_weights: np.ndarray
     corrected: np.ndarray
     """The given classes in which checks found a wrong label."""
     affinity: np.ndarray
@@ -87,21 +94,28 @@ class Calibration:
     true class was each class."""
 
     @classmethod
-    def fit(cls, rows: Scored, checked: np.ndarray) -> Calibration:
-        """The rows may have been picked by their scores, but not by whether they were wrong."""
-        from scipy.sparse import csr_array, hstack
+    def fit(cls, rows: Scored, checked: np.ndarray) -> tuple[Calibration, np.ndarray]:
+        """Also gives each row's score as if it had not been checked.
 
-        inputs, groups = _inputs(rows)
+        The rows may have been picked by their scores, but not by whether they were wrong.
+        """
+        from scipy.linalg import block_diag
+
+        (inputs, groups), wrong = _inputs(rows), checked != rows.label
         keys = list(map(_well_checked, groups))
-        indicators = [csr_array(g[:, None] == k) for g, k in zip(groups, keys, strict=True)]
-        design = hstack([csr_array(np.column_stack(inputs)), *indicators], format="csr")
-        spread = np.full(design.shape[1], OFFSET_SPREAD)
-        spread[: len(inputs)] = PRIOR_SPREAD
-        wrong = checked != rows.label
-        found = _most_probable(design, inputs[1], wrong, spread)
-        weights, *values = np.split(found, np.cumsum([len(inputs), *map(len, keys[:-1])]))
+        indicators = [group[:, None] == key for group, key in zip(groups, keys, strict=True)]
+        anchors, chosen = Anchors.among(rows.points, rows.label)
+        similarity = anchors.similarity(rows.points, rows.label)
+        design = np.column_stack([*inputs, *indicators, similarity])
+        spread = np.append(PRIOR_SPREAD, np.full(sum(map(len, keys)), OFFSET_SPREAD))
+        among_anchors = similarity[chosen] + 1e-3 * np.eye(len(chosen))  # copies make it singular
+        priors = (block_diag(np.diag(spread**-2), among_anchors / s**2) for s in LOCAL_SPREADS)
+        trials = (fit_logistic(design, inputs[1], wrong, prior) for prior in priors)
+        best = max(trials, key=attrgetter("log_evidence"))
+        weights, *values, local = np.split(best.weights, np.cumsum([len(inputs), *map(len, keys)]))
         offsets = list(map(Offsets, keys, values))
-        return cls(weights, offsets, *_affinity(rows.take(wrong), checked[wrong]))
+        affinity = _affinity(rows.take(wrong), checked[wrong])
+        return cls(weights, offsets, anchors, local, *affinity), best.left_out
 
     def judge(self, rows: Scored) -> tuple[np.ndarray, np.ndarray]:
         """Each row's noise score and suggested class. Without a label, the score stays NaN."""
@@ -112,9 +126,10 @@ class Calibration:
         inputs, groups = _inputs(rows)
         terms = [
             *map(np.multiply, self.weights, inputs),
-            *map(Offsets.__call__, self.offsets, groups),
+            *(offsets(group) for offsets, group in zip(self.offsets, groups, strict=True)),
+            self.anchors.weighted_sum(rows.points, rows.label, self.anchor_weights),
         ]
-        return _sigmoid(reduce(np.add, terms, inputs[1]))
+        return sigmoid(reduce(np.add, terms, inputs[1]))
 
 
 def best_other(rows: Scored, calibration: Calibration | None) -> np.ndarray:
@@ -150,35 +165,6 @@ def _positions(keys: np.ndarray, key: np.ndarray) -> np.ndarray:
     """Where each key stands among the sorted keys, or else their number."""
     at = np.searchsorted(keys, key)
     return np.where(np.append(keys, -2)[at] == key, at, len(keys))
-
-
-def _sigmoid(logit: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-logit.clip(-30, 30)))
-
-
-def _most_probable(
-    design: Any, start: np.ndarray, wrong: np.ndarray, spread: np.ndarray
-) -> np.ndarray:
-    """Newton's method, for the weights of a logistic regression under a normal prior."""
-
-    def loss(weights: np.ndarray) -> float:
-        logit = start + design @ weights
-        return (np.logaddexp(0, logit) - wrong * logit).sum() + ((weights / spread) ** 2).sum() / 2
-
-    weights = np.zeros(len(spread))
-    for _ in range(50):
-        chance = _sigmoid(start + design @ weights)
-        gradient = design.T @ (chance - wrong) + weights / spread**2
-        curvature = (design.T @ design.multiply((chance * (1 - chance))[:, None])).toarray()
-        step = np.linalg.solve(curvature + np.diag(spread**-2), gradient)
-        if step @ gradient < 1e-8:
-            break
-        before = loss(weights)
-        while loss(weights - step) > before:
-            step /= 2
-        weights -= step
-    # The last bits depend on how many threads solved the equations.
-    return weights.round(6)
 
 
 def _affinity(wrong: Scored, checked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

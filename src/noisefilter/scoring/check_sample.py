@@ -61,11 +61,11 @@ def sample_weights(rows: Scored, checks: Round, data: Population, seed: int) -> 
 def residual(score: np.ndarray, wrong: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
     """What the data's mean score falls short of its share of wrong labels, and the 95% margin.
 
-    With it, the estimate holds even where the calibration has the wrong shape. As in Agresti and
-    Coull's interval, two more mistakes are allowed for than the checks show.
+    Each check is scored as if it had not been made, so the estimate holds even where the
+    calibration is wrong. As in Agresti and Coull's interval, two more mistakes are allowed for.
     """
     weight = weight / weight.sum()
-    variance = (weight**2 * (score * (1 - score) + 2 / len(weight))).sum()
+    variance = (weight**2 * ((wrong - score) ** 2 + 2 / len(weight))).sum()
     return float((weight * (wrong - score)).sum()), Z_95 * float(np.sqrt(variance))
 
 
@@ -90,12 +90,11 @@ def _guessed_weights(
     # Rows that were copied from a sheet give themselves away by their low lots.
     if _lot(checks.row, seed, 0).mean() > 0.5 - 4 / np.sqrt(12 * len(checks.row)):
         return
-    calibration = Calibration.fit(rows, checks.checked)
+    calibration, left_out = Calibration.fit(rows, checks.checked)
+    calibrated = calibration.score(data.rows)
     for later_rounds in 0, 1, 3:
-        mine, theirs = (
-            _draw_weight(some.score) + later_rounds * _draw_weight(calibration.score(some))
-            for some in (rows, data.rows)
-        )
+        mine = _draw_weight(rows.score) + later_rounds * _draw_weight(left_out)
+        theirs = _draw_weight(data.rows.score) + later_rounds * _draw_weight(calibrated)
         yield _likeness(as_picked, Population(data.rows, data.weight * theirs)), 1 / mine
 
 
