@@ -33,7 +33,6 @@ def test_most_wrong_labels_are_found_under_a_rule_of_products():
     [
         nf.RandomForest(8, max_samples=200),
         nf.BoostedTrees(20, 2, max_samples=200),
-        nf.RandomFerns(5, 10),
     ],
 )
 def test_every_judge_of_a_group_has_seen_all_other_folds(learner):
@@ -43,7 +42,7 @@ def test_every_judge_of_a_group_has_seen_all_other_folds(learner):
         local = (label == 1) & np.isin(site, [0, other]) & (random.random(2_000) < 0.5)
         x = np.where(local, -18, 12 * label - 6) + random.normal(size=2_000)
         frame = pd.DataFrame({"x": x, "site": site, "label": label})
-        assert np.quantile(probabilities([learner], frame, group="site")[local, 0, 1], 0.25) > 0.7
+        assert np.quantile(probabilities([learner], frame, group="site")[local, 0, 1], 0.05) > 0.7
 
 
 def test_two_models_judge_a_table_of_twice_their_rows(monkeypatch):

@@ -56,3 +56,10 @@ def test_the_size_is_known_beforehand_and_limited(caplog):
     assert "1.2 MiB" in caplog.text
     with pytest.raises(nf.InputError, match="would take 300 MiB; the limit is 256"):
         nf.EnsembleFilter([nf.RandomFerns(100, 16)]).run(blobs())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_among_two_groups_no_bag_is_empty(seed):
+    frame = blobs((200, 200), n_features=2, gap=12).assign(site=np.arange(400) % 2)
+    one_fern = nf.EnsembleFilter([nf.RandomFerns(1, 10)], n_folds=2, seed=seed)
+    assert one_fern.run(frame, group="site").summary.accuracy["RandomFerns"] > 0.85

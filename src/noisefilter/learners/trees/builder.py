@@ -1,4 +1,4 @@
-"""Sets up the memory in which `tree_kernel` grows trees, and reuses it from tree to tree."""
+"""Sets up the memory in which `kernel` grows trees, and reuses it from tree to tree."""
 
 from __future__ import annotations
 
@@ -8,16 +8,15 @@ import numpy as np
 
 from noisefilter.learners.binning import flatten
 from noisefilter.learners.trees.kernel import (
-    CELL_MASK,
     FEW_CLASSES,
     MOST_PADDING,
     PENDING_FIELDS,
-    SORT_CELLS,
     Draws,
     Workspace,
     grow,
 )
 from noisefilter.learners.trees.nodes import ENTRY_BYTES, NODE_BYTES, Trees
+from noisefilter.learners.trees.splits import CELL_MASK, SORT_CELLS
 
 MAX_HISTOGRAM_CELLS = 2 * CELL_MASK
 MAX_SUBTRACTED_CELLS = 1 << 18
