@@ -6,6 +6,7 @@ from tables import blobs, probabilities
 from texts import noisy_texts, texts
 
 import noisefilter as nf
+from noisefilter.learners.text import bayes
 from noisefilter.learners.text.blend import fit_blend
 from noisefilter.learners.text.kernels import descend
 from noisefilter.learners.text.learner import NgramClassifier
@@ -27,6 +28,25 @@ def test_descent_matches_a_naive_twin(n_classes):
     rows, scores = (matrix.indptr, matrix.indices, matrix.data), np.empty(n_classes, np.float32)
     descend(rows, order, label, np.log(prior), prior / 2, 1.0, weights, scores)
     np.testing.assert_allclose(weights, expected, atol=1e-4)
+
+
+def test_sparse_naive_bayes_keeps_the_largest_of_the_dense_weights():
+    matrix = sparse.csr_array((np.random.default_rng(0).random((60, 30), np.float32) - 0.8).clip(0))
+    rows, label = np.arange(10, 60), np.arange(60, dtype=np.int32) % 4
+    dense = np.zeros((30, 4), np.float32)
+    bayes.fit_dense((matrix.indptr, matrix.indices, matrix.data), rows, label, dense)
+    largest = np.where(dense >= np.sort(dense, axis=None)[-50], dense, 0)
+    assert bayes.fit_sparse(matrix, rows, label, 4, 50).toarray() == pytest.approx(
+        largest, rel=1e-4
+    )
+
+
+def test_with_too_many_classes_for_dense_weights_rare_ngrams_still_count(monkeypatch, tmp_path):
+    monkeypatch.setattr("noisefilter.learners.text.learner.MAX_WEIGHTS", 5 * 30 * 20)
+    data, new = texts(n_classes=30), texts(n_classes=30, seed=1)
+    assert (probabilities([NgramClassifier()], data)[:, 0].argmax(1) == data.label).mean() > 0.95
+    nf.train(NgramClassifier(), data).save(tmp_path / "model")
+    assert (nf.load(tmp_path / "model").predict(new).prediction == new.label).mean() > 0.95
 
 
 def test_the_blend_finds_the_model_that_gave_the_labels():

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from noisefilter.data.block import Block
 from noisefilter.data.folds import Folds
-from noisefilter.data.sampling import Sample
 from noisefilter.data.training_set import TrainingSet
 from noisefilter.engines.local import LocalEngine
 from noisefilter.errors import InputError, check_count
 from noisefilter.learners.base import Learner, Predictor, softmax
+from noisefilter.learners.text import bayes
 from noisefilter.learners.text.blend import fit_blend
 from noisefilter.learners.text.kernels import (
     Rows,
@@ -22,19 +23,16 @@ from noisefilter.learners.text.kernels import (
     descend,
     measure_columns,
     select,
-    sum_by_class,
 )
 from noisefilter.randomness import scramble
 from noisefilter.storage import stored
 
-MAX_WEIGHTS = 1 << 24
-"""For all folds together."""
+MAX_WEIGHTS, MAX_RARE_WEIGHTS = 1 << 24, 1 << 23
+"""For all folds together: 64 MiB of each."""
 MAX_BLEND_ROWS, MAX_BLEND_SCORES = 32_768, 1 << 20
 OWN_FOLDS = 5
 """A classifier of its own is the mean of this many, since the blend needs held-out rows."""
 
-SMOOTHING = 0.1
-"""What naive Bayes adds to the summed weight of an n-gram in a class of average size."""
 DESCENTS = [(1.0, 1), (4.0, 2)]
 """The rate and epochs of each. The first suits many wrong labels; the next goes on from it."""
 DOUBT = 0.5
@@ -44,16 +42,22 @@ DOUBT = 0.5
 @stored("NgramModel")
 @dataclass(frozen=True)
 class NgramModel(Predictor):
-    columns: np.ndarray
-    """The columns of the feature matrix that have weights."""
+    common: np.ndarray
+    """The columns of the feature matrix that have a weight for every class."""
     weights: np.ndarray
-    """Folds × columns × classes."""
+    """Folds × common columns × classes."""
+    rare: np.ndarray
+    """With many classes, the further columns. They have weights for only a few classes each."""
+    rare_weights: list[Any]
+    """For each fold, a CSR matrix of rare columns × classes."""
     intercepts: np.ndarray
 
     def predict(self, block: Block) -> np.ndarray:
-        scores = np.tile(self.intercepts, (len(block), 1))
-        matrix = _select(block.features, np.arange(len(block)), self.columns)
-        add_scores(matrix, block.fold, self.weights, scores)
+        scores, rows = np.tile(self.intercepts, (len(block), 1)), np.arange(len(block))
+        add_scores(_select(block.features, rows, self.common), block.fold, self.weights, scores)
+        if len(self.rare):
+            rare = _select_matrix(block.features, rows, self.rare)
+            _add_rare_scores(rare, block, self.rare_weights, scores)
         return softmax(scores)
 
 
@@ -76,63 +80,77 @@ class NgramClassifier(Learner):
         if not (n_texts := len(data.encoder.text_names)):
             raise InputError(f"{self.name} needs a column of free text. Name one with text=.")
         n_folds, n_classes = data.n_folds or OWN_FOLDS, data.n_classes
-        sample, columns = self._shuffled_sample(data, MAX_WEIGHTS // (n_folds * n_classes))
+        sample = self._sample(data, MAX_WEIGHTS // (n_folds * n_classes))
         block = sample.block
-        if not data.n_folds:
-            block = replace(block, fold=(block.unit % n_folds).astype(np.int32))
 
-        models = np.zeros((1 + len(DESCENTS), n_folds, len(columns), n_classes), np.float32)
-        fit_fold = partial(_fit_fold, block, n_texts, models)
-        LocalEngine().spread(range(n_folds)).map(fit_fold).collect()
+        models = np.zeros((1 + len(DESCENTS), n_folds, len(sample.common), n_classes), np.float32)
+        fit_fold = partial(_fit_fold, sample, n_texts, models)
+        rare_weights = LocalEngine().spread(range(n_folds)).map(fit_fold).collect()
 
-        label = block.label[: min(MAX_BLEND_ROWS, MAX_BLEND_SCORES // n_classes)]
-        scores = np.zeros((len(models), len(label), n_classes), np.float32)
-        for weights, their_scores in zip(models, scores, strict=True):
-            add_scores(block.features, block.fold, weights, their_scores)
+        first = block[: min(MAX_BLEND_ROWS, MAX_BLEND_SCORES // n_classes)]
+        scores = np.zeros((len(models) + 1, len(first), n_classes), np.float32)
+        for weights, their_scores in zip(models, scores[:-1], strict=True):
+            add_scores(sample.in_common, first.fold, weights, their_scores)
+        _add_rare_scores(sample.in_rare, first, rare_weights, scores[-1])
         prior = data.class_counts / data.n_labelled
-        trust, intercepts = fit_blend(scores, label, sample.class_weight[label], prior)
+        trust, intercepts = fit_blend(scores, first.label, sample.class_weight[first.label], prior)
 
-        weights = np.einsum("m,mfck->fck", trust, models)
-        weights = weights if data.n_folds else weights.mean(axis=0, keepdims=True)
-        return NgramModel(columns, weights, intercepts)
+        weights = np.einsum("m,mfck->fck", trust[:-1], models)
+        rare_weights = [of_fold * trust[-1] for of_fold in rare_weights]
+        if not data.n_folds:
+            weights = weights.mean(axis=0, keepdims=True)
+            rare_weights = [sum(rare_weights) / n_folds]
+        return NgramModel(sample.common, weights, sample.rare, rare_weights, intercepts)
 
-    def _shuffled_sample(self, data: TrainingSet, max_columns: int) -> tuple[Sample, np.ndarray]:
-        """Its features are `Rows`, of the columns that come with it.
-
-        They are shuffled once and for all, since reading in order is several times as fast.
-        """
+    def _sample(self, data: TrainingSet, max_common: int) -> _Sample:
         view = partial(_text_alone, data.encoder.text_spans())
         row_bytes = 8 * view(data.base_sample).nnz / len(data.base_sample)
         sample = data.sample(view, self.max_samples, row_bytes)
-        block = sample.block
-        columns = _weightiest_columns(block.features)[:max_columns]
+        block, features = sample.block, sample.block.features
+        if not data.n_folds:
+            block = replace(block, fold=(block.unit % OWN_FOLDS).astype(np.int32))
+        common, rare = np.split(_weightiest_columns(features), [max_common])
         order = np.argsort(scramble(block.row, data.seed, "descent"))
-        shuffled = block.with_features(block.row)[order]
-        shuffled = shuffled.with_features(_select(block.features, order, columns))
-        return replace(sample, block=shuffled), columns
+        return _Sample(
+            block.with_features(np.empty((len(block), 0)))[order], sample.class_weight,
+            common, _select(features, order, common), rare, _select_matrix(features, order, rare),
+        )  # fmt: skip
 
 
-def _fit_fold(block: Block, n_texts: int, models: np.ndarray, fold: int) -> None:
-    """Fill in the fold's weights: those of naive Bayes, then those of each descent."""
+class _Sample(NamedTuple):
+    """It is shuffled once and for all, since reading rows in order is several times as fast."""
+
+    block: Block
+    class_weight: np.ndarray
+    common: np.ndarray
+    in_common: Rows
+    rare: np.ndarray
+    in_rare: Any
+
+
+def _fit_fold(sample: _Sample, n_texts: int, models: np.ndarray, fold: int) -> Any:
+    """Fill in the fold's weights, of naive Bayes and of each descent. Gives the rare ones."""
+    block, (_, n_folds, _, n_classes) = sample.block, models.shape
     rows = Folds.training_rows(block, fold)
-    bayes, *descents = models[:, fold]
-    n_classes = bayes.shape[1]
-
-    sum_by_class(block.features, rows, block.label, bayes)
-    totals = bayes.sum(axis=0, dtype=float) + 1
-    bayes *= (totals.mean() / totals / SMOOTHING).astype(np.float32)
-    np.log(np.add(bayes, 1, out=bayes), out=bayes)
+    bayes.fit_dense(sample.in_common, rows, block.label, models[0, fold])
 
     counts = np.bincount(block.label[rows], minlength=n_classes) + 0.5
     prior = (counts / counts.sum()).astype(np.float32)
     reached: Any = 0
-    for weights, (rate, n_epochs) in zip(descents, DESCENTS, strict=True):
+    for weights, (rate, n_epochs) in zip(models[1:, fold], DESCENTS, strict=True):
         weights[:] = reached
         descend(
-            block.features, np.tile(rows, n_epochs), block.label, np.log(prior), DOUBT * prior,
+            sample.in_common, np.tile(rows, n_epochs), block.label, np.log(prior), DOUBT * prior,
             rate / n_texts, weights, np.empty(n_classes, np.float32),
         )  # fmt: skip
         reached = weights
+    limit = MAX_RARE_WEIGHTS // n_folds
+    return bayes.fit_sparse(sample.in_rare, rows, block.label, n_classes, limit)
+
+
+def _add_rare_scores(rare: Any, block: Block, weights: list[Any], scores: np.ndarray) -> None:
+    for fold, rows in block.folds():
+        scores[rows] += (rare[rows] @ weights[fold]).toarray()
 
 
 def _text_alone(spans: list[range], block: Block) -> Any:
@@ -161,5 +179,11 @@ def _select(features: Any, rows: np.ndarray, columns: np.ndarray) -> Rows:
     position[columns] = np.arange(len(columns))
     starts = np.zeros(len(rows) + 1, np.int32)
     kept = starts, np.empty(features.nnz, np.int32), np.empty(features.nnz, np.float32)
-    select((features.indptr, features.indices, features.data), rows, position, kept)
+    if len(columns):
+        select((features.indptr, features.indices, features.data), rows, position, kept)
     return kept
+
+
+def _select_matrix(features: Any, rows: np.ndarray, columns: np.ndarray) -> Any:
+    starts, kept_columns, values = _select(features, rows, columns)
+    return csr_array((values, kept_columns, starts), shape=(len(rows), len(columns)))
