@@ -111,7 +111,10 @@ def _n_repeated(hashes: np.ndarray) -> int:
 def _is_coarse(features: Any, ignored: list[range], n_rows: int) -> bool:
     """Whether rows would often be equal even if every column were drawn on its own."""
     expected, some = float(n_rows), features[:: 1 + features.shape[0] // 2048]
-    columns = np.arange(some.shape[1]) if isinstance(some, np.ndarray) else np.unique(some.indices)
+    columns = np.arange(some.shape[1])
+    if not isinstance(some, np.ndarray):  # the columns that are set most often settle it soonest
+        some, (columns, n_set) = some.tocsc(), np.unique(some.indices, return_counts=True)
+        columns = columns[np.argsort(-n_set, kind="stable")]
     for column in (at for at in columns.tolist() if not any(at in span for span in ignored)):
         values = some[:, column] if isinstance(some, np.ndarray) else some[:, [column]].toarray()
         counts = np.unique(values, return_counts=True)[1]
