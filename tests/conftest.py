@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +8,14 @@ import pytest
 
 os.environ["PYSPARK_PYTHON"] = sys.executable
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+DRIVER_ROWS = "spark.noisefilter.maxDriverRows"
+CONNECT_PORT = "spark.connect.grpc.binding.port"
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"  # short jobs never repay more
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 @pytest.fixture(scope="session")
@@ -22,16 +30,47 @@ def spark(tmp_path_factory):
         .config("spark.sql.shuffle.partitions", "4")
         .config("spark.sql.warehouse.dir", str(tmp_path_factory.mktemp("warehouse")))
         .config("spark.python.unix.domain.socket.enabled", "true")
+        .config("spark.connect.grpc.binding.address", "127.0.0.1")
+        .config(CONNECT_PORT, free_port())
         .getOrCreate()
     )
     yield session
     session.stop()
 
 
+@pytest.fixture(scope="session")
+def connect(spark):
+    """A client of a real Spark Connect server, which shares the JVM of `spark`."""
+    pytest.importorskip("pyspark", "4.0", "the server comes with PySpark 4")
+    client = pytest.importorskip("pyspark.sql.connect.session", exc_type=ImportError)
+    spark._jvm.org.apache.spark.sql.connect.service.SparkConnectService.start(spark._jsc.sc())
+    session = client.SparkSession(f"sc://127.0.0.1:{spark.conf.get(CONNECT_PORT)}")
+    session.conf.set("spark.sql.ansi.enabled", "true")
+    session.conf.set(DRIVER_ROWS, 0)
+    yield session
+    session.client.release_session()
+    session.client.close()
+
+
 @pytest.fixture
-def distributed(monkeypatch):
+def serverless(connect, monkeypatch):
+    """The same, but it refuses to cache, as Databricks' serverless compute does."""
+    from pyspark.errors import AnalysisException
+
+    def refuse(*arguments):
+        raise AnalysisException("[NOT_SUPPORTED_WITH_SERVERLESS] PERSIST TABLE is not supported.")
+
+    for name in ("persist", "cache", "unpersist"):
+        monkeypatch.setattr(type(connect.range(1)), name, refuse)
+    return connect
+
+
+@pytest.fixture
+def distributed(spark):
     """Work on executors even when the data is small enough for the driver."""
-    monkeypatch.setattr("noisefilter.containers.spark.MAX_DRIVER_ROWS", 0)
+    spark.conf.set(DRIVER_ROWS, 0)
+    yield
+    spark.conf.unset(DRIVER_ROWS)
 
 
 @pytest.fixture(scope="session")

@@ -37,12 +37,17 @@ def flags(result):
 def verdicts(result):
     """The three verdict columns, in the input's order."""
     scored, columns = result.scored, list(nf.Verdict._fields)
-    if isinstance(scored, pd.DataFrame):
-        return scored[columns].reset_index(drop=True)
-    rows = (
-        scored.select(columns).collect() if hasattr(scored, "schema") else scored.values().collect()
+    if hasattr(type(scored), "mapValues"):
+        return pd.DataFrame(scored.values().collect(), columns=columns)
+    return to_pandas(
+        scored[columns] if isinstance(scored, pd.DataFrame) else scored.select(columns)
     )
-    return pd.DataFrame(list(map(tuple, rows)), columns=columns)
+
+
+def to_pandas(table):
+    if hasattr(table, "sparkSession"):
+        return pd.DataFrame(list(map(tuple, table.collect())), columns=table.columns)
+    return table.to_pandas() if hasattr(table, "to_pandas") else table.reset_index(drop=True)
 
 
 def assert_same_verdicts(result, expected):
@@ -64,8 +69,13 @@ def probabilities(learners, data, n_folds=4, **run):
 
 
 def as_frame(spark, frame, partitions=2):
-    rows = spark.sparkContext.parallelize(frame.astype(object).to_numpy().tolist(), partitions)
-    return spark.createDataFrame(rows, list(frame.columns))
+    """On classic Spark or Connect, in the frame's order."""
+    rows = frame.astype(object).to_numpy().tolist()
+    if not hasattr(spark, "sparkContext"):
+        return spark.createDataFrame(rows, list(frame.columns)).coalesce(partitions)
+    return spark.createDataFrame(
+        spark.sparkContext.parallelize(rows, partitions), list(frame.columns)
+    )
 
 
 def as_pairs(spark, frame, partitions=2):

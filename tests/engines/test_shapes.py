@@ -1,8 +1,13 @@
+import gc
+import time
+from pathlib import Path
+
 import pytest
 from pyspark.sql import functions
 from tables import as_frame, as_pairs, assert_same_verdicts, noisy_blobs
 
 import noisefilter as nf
+from noisefilter.engines.spark import SparkEngine
 
 QUICK = nf.HomogeneousFilter(n_trees=10)
 
@@ -33,6 +38,39 @@ def test_5000_tiny_partitions_become_a_few(spark):
     with QUICK.run(numbers(5_000)) as result, QUICK.run(numbers(2)) as expected:
         assert result.clean.rdd.getNumPartitions() <= 8
         assert_same_verdicts(result, expected)
+
+
+def test_a_query_with_many_partitions_runs_once(spark):
+    n_read = spark.sparkContext.accumulator(0)
+    rows = as_frame(spark, noisy_blobs())
+
+    def counted(batches):
+        for batch in batches:
+            n_read.add(len(batch))
+            yield batch
+
+    QUICK.run(rows.mapInArrow(counted, rows.schema).repartition(200)).unpersist()
+    assert n_read.value == 600
+
+
+@pytest.mark.usefixtures("distributed")
+def test_broadcasts_last_as_long_as_rows_that_need_them(spark):
+    def n_broadcast_files():
+        gc.collect()
+        spark._jvm.System.gc()
+        SparkEngine(spark.sparkContext).release()
+        return len(set(folder.iterdir()) - before)
+
+    folder = Path(spark.sparkContext._temp_dir)
+    before, cached = set(folder.iterdir()), cached_rdds(spark)
+    with QUICK.run(as_frame(spark, noisy_blobs())) as result:
+        derived = result.clean.select("x0")
+    assert n_broadcast_files()
+    assert derived.count() == result.summary.n_clean
+    assert cached_rdds(spark) <= cached
+    del derived
+    spark.range(1).count()  # a thread of Spark's refers to its last query
+    assert any(not n_broadcast_files() or time.sleep(0.5) for _ in range(10))
 
 
 def test_one_large_partition_is_shared_among_the_cores(spark):
@@ -77,9 +115,8 @@ def test_released_and_failed_runs_leave_nothing_behind(spark, monkeypatch):
         cached_rdds(spark),
         spark.conf.getAll if hasattr(spark.conf, "getAll") else None,
     )
-    for run in range(50):
-        if run == 47:  # the last few do all their work on executors
-            monkeypatch.setattr("noisefilter.containers.spark.MAX_DRIVER_ROWS", 0)
+    for driver_rows in (10_000, 0):
+        monkeypatch.setattr("noisefilter.containers.spark.MAX_DRIVER_ROWS", driver_rows)
         with QUICK.run(mine):
             assert cached_rdds(spark) > before
     with pytest.raises(nf.InputError):

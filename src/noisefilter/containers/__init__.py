@@ -38,6 +38,9 @@ def open_container(data: Any, label: Any = None, **others: Any) -> tuple[Contain
         given = given._replace(**names)
     elif arrays:
         raise InputError(HOW_TO_JOIN.format(next(iter(arrays))))
+    elif computed_column := getattr(container, "computed_column", None):
+        functions = {role: f for role, f in others.items() if role != "group" and callable(f)}
+        given = given._replace(**{role: computed_column(role, f) for role, f in functions.items()})
     keys = given.label, given.group, given.source, given.checked
     container.key_columns = [name for name in keys if isinstance(name, str | int | tuple)]
     return container, given
@@ -45,14 +48,14 @@ def open_container(data: Any, label: Any = None, **others: Any) -> tuple[Contain
 
 def _on_spark(data: Any) -> Container | None:
     if _is_instance(data, "pyspark.sql.connect.dataframe", "DataFrame"):
-        raise InputError(
-            "This is a Spark Connect DataFrame, and Spark Connect has no RDDs. "
-            "Use a classic SparkSession, or pass data.toPandas()."
-        )
-    if _is_instance(data, "pyspark.sql", "DataFrame"):
         from noisefilter.containers.spark_frame import SparkFrame
+        from noisefilter.engines.connect import ConnectEngine
 
-        return SparkFrame(data)
+        return SparkFrame(data, ConnectEngine(data.sparkSession))
+    if _is_instance(data, "pyspark.sql", "DataFrame"):
+        from noisefilter.containers.classic_frame import ClassicFrame
+
+        return ClassicFrame(data)
     if _is_instance(data, "pyspark", "RDD"):
         from noisefilter.containers.spark_rdd import SparkRDD
 

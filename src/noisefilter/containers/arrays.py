@@ -100,7 +100,7 @@ def with_arrays(
 def _name(role: str, values: Any, table: InMemory) -> Hashable:
     """A column that is also in the table plays the part there, so that it is no feature."""
     own = getattr(values, "name", None)
-    if role in ("label", "group", "source") and own in table.names and len(values) == table.n_rows:
+    if role != "probabilities" and own in table.names and len(values) == table.n_rows:
         in_table = table.reader(own, as_key=True)(0, table.n_rows)
         beside = _column_of(values, own, table).reader(own, as_key=True)(0, table.n_rows)
         if pd.Series(in_table.to_pylist()).equals(pd.Series(beside.to_pylist())):

@@ -23,7 +23,7 @@ def readable(column: pa.Array | pa.ChunkedArray, as_key: bool) -> pa.Array:
         return column if as_key else as_feature(column)
     if isinstance(column, pa.ExtensionArray):
         column = column.storage
-    return column.cast(common_type(column.type))
+    return column if column.type == (kind := common_type(column.type)) else column.cast(kind)
 
 
 def common_type(kind: pa.DataType) -> pa.DataType:
@@ -48,6 +48,10 @@ def typed_like(values: pa.ChunkedArray, given: pa.ChunkedArray) -> pa.ChunkedArr
     if types.is_dictionary(kind):  # under the same categories, in their order
         categories = given.unify_dictionaries().chunk(0).dictionary
         plain = readable(categories, as_key=True)
+        unseen = values.cast(plain.type).drop_null().unique()
+        unseen = unseen.filter(pc.invert(pc.is_in(unseen, plain)))  # a fitted filter's suggestions
+        categories = pa.concat_arrays([categories, unseen.cast(categories.type)])
+        plain = pa.concat_arrays([plain, unseen])
         codes = pc.index_in(values.cast(plain.type), plain).cast(kind.index_type)
         from_codes = pa.DictionaryArray.from_arrays
         return pa.chunked_array(

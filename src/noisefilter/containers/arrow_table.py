@@ -77,7 +77,7 @@ def arrow_to_pandas(columns: dict[Hashable, Any], mask: np.ndarray) -> pd.DataFr
     def convert(column: Any) -> pd.Series:
         values = readable(column, as_key=True)
         values = known_labels(values) if pa.types.is_dictionary(values.type) else values
-        if values.type == OBJECT:
+        if values.type == OBJECT or pa.types.is_nested(values.type):
             return pd.Series(values.to_pylist(), dtype=object)
         return values.to_pandas(integer_object_nulls=True)
 

@@ -24,6 +24,8 @@ class Container(Schema, ABC):
     engine: Engine
     has_index: bool = False
     """Whether the index that `to_pandas` gives names the rows."""
+    is_streaming: bool = False
+    """Whether rows keep coming, so that they can be mapped but never counted."""
     key_columns: Collection[Hashable] = ()
     """Those whose values are told apart but never measured, such as labels and groups."""
 

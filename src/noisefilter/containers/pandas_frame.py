@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,10 +58,11 @@ class PandasFrame(InMemory):
         self, new: pa.ChunkedArray, label: Hashable, keep_true_label: bool
     ) -> pd.DataFrame:
         given = self.frame[label]
-        column = _computable(given).array.copy()
-        column[new.is_valid().to_numpy()] = self._series(NewColumn(new.drop_null(), label)).array
+        mended = self._series(NewColumn(new.drop_null(), label))
+        column = _computable(given.astype(mended.dtype)).array.copy()
+        column[new.is_valid().to_numpy()] = _computable(mended).array
         changed = self.frame.copy()
-        changed[label] = pd.Series(column, self.frame.index, column.dtype).astype(given.dtype)
+        changed[label] = pd.Series(column, self.frame.index, column.dtype).astype(mended.dtype)
         return _assign(changed, {TRUE_LABEL: given}) if keep_true_label else changed
 
     def new_columns(self, added: dict[str, NewColumn]) -> dict[str, pd.Series]:
@@ -68,8 +70,29 @@ class PandasFrame(InMemory):
 
     def _series(self, column: NewColumn) -> pd.Series:
         values, like = column
-        series = pd.Series(values.to_pylist()) if values.type == OBJECT else values.to_pandas()
-        return series if like is None else series.astype(self.frame[like].dtype)
+        if values.type == OBJECT:
+            series = pd.Series(objects := values.to_pylist(), dtype=object)
+            series = series if str in map(type, objects) else series.infer_objects()
+        else:
+            series = values.to_pandas()
+        return series if like is None else series.astype(_holding(self.frame[like].dtype, series))
+
+
+def _holding(dtype: Any, labels: pd.Series) -> Any:
+    """A fitted filter may suggest a label that is beyond the type of the new rows' own."""
+    known = labels.dropna()
+    if isinstance(dtype, pd.CategoricalDtype):
+        unseen = pd.Index(known[~known.isin(dtype.categories)].unique())
+        return (
+            pd.CategoricalDtype(dtype.categories.append(unseen), dtype.ordered)
+            if len(unseen)
+            else dtype
+        )
+    if dtype.kind in "biu" and len(known) and known.dtype.kind in "iuf":
+        plain = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+        if (known.to_numpy().astype(plain) != known.to_numpy()).any():
+            return known.convert_dtypes().dtype if plain is not dtype else known.dtype
+    return dtype
 
 
 def _assign(frame: pd.DataFrame, added: dict[str, pd.Series]) -> pd.DataFrame:
@@ -113,6 +136,8 @@ def _to_arrow(column: pd.Series, as_key: bool) -> pa.Array | pa.ChunkedArray:
             return _key_texts(column)
     try:
         return pa.array(column, from_pandas=True)
+    except UnicodeEncodeError:  # lone surrogates
+        return _objects(column) if as_key else _key_texts(column)
     except (pa.ArrowException, TypeError, OverflowError):
         if pd.api.types.infer_dtype(column.dropna()) == "integer":
             return _objects(column)

@@ -50,12 +50,19 @@ class PolarsFrame(InMemory):
         self, new: pa.ChunkedArray, label: Hashable, keep_true_label: bool
     ) -> pl.DataFrame:
         given = self.frame[str(label)]
-        mended = self._series(NewColumn(new, label)).fill_null(pl.lit(given)).alias(given.name)
+        mended = self._series(NewColumn(new, label)).alias(given.name)
+        mended = mended.zip_with(mended.is_not_null(), given.cast(mended.dtype))
         return self.frame.with_columns(mended, *[given.alias(TRUE_LABEL)] * keep_true_label)
 
     def _series(self, column: NewColumn) -> pl.Series:
         series = cast(pl.Series, pl.from_arrow(plain_values(column.values)))
-        return series if column.like is None else series.cast(self.frame[str(column.like)].dtype)
+        if column.like is None:
+            return series
+        dtype = self.frame[str(column.like)].dtype
+        if isinstance(dtype, pl.Enum):  # a fitted filter may suggest a label that it lacks
+            suggested = series.drop_nulls().unique(maintain_order=True)
+            dtype = pl.Enum(list(dict.fromkeys([*dtype.categories, *suggested])))
+        return series.cast(dtype)
 
 
 def _to_arrow(column: pl.Series) -> pa.Array:

@@ -11,9 +11,9 @@ import numpy as np
 from noisefilter.containers.base import Container
 from noisefilter.data.chunk import Chunk
 from noisefilter.data.numbering import RowCount
+from noisefilter.engines.cluster import ClusterEngine, PartitionedDataset
 from noisefilter.engines.local import LocalEngine
 from noisefilter.engines.protocol import CHANGED, Dataset, Engine, T
-from noisefilter.engines.spark import SparkDataset, SparkEngine, rdd_of
 from noisefilter.errors import InputError
 
 MIN_TASK_ROWS, MIN_TASK_BYTES = 2_000, 1 << 20  # below both, a task costs more than its work
@@ -22,7 +22,7 @@ DRIVER_ROWS_SETTING = "spark.noisefilter.maxDriverRows"
 
 
 class SparkContainer(Container):
-    engine: SparkEngine
+    engine: ClusterEngine
 
     def repartition(self, chunks: Dataset[Chunk], count: RowCount) -> tuple[Engine, Dataset[Chunk]]:
         offsets, n_rows, n_bytes, _ = count
@@ -32,15 +32,14 @@ class SparkContainer(Container):
                 raise InputError(CHANGED)
             return local, local.keyed(by_key)
 
-        have, cores = rdd_of(chunks).getNumPartitions(), self.engine.cores
+        assert isinstance(chunks, PartitionedDataset)
+        have, cores = chunks.n_partitions(list(offsets)), self.engine.cores
         worthwhile = max(n_rows // MIN_TASK_ROWS, n_bytes // MIN_TASK_BYTES, 1)
         if min(cores, worthwhile // 16) <= have <= max(worthwhile, 2 * cores):
             return self.engine, chunks
         wanted = max(worthwhile // 50, min(worthwhile, cores))
         partition = {key: first_row * wanted // n_rows for key, (first_row, _) in offsets.items()}
-        ranges = chunks.items().shuffle(lambda item: [(partition.get(item[0], 0), item)], wanted)
-        moved = rdd_of(ranges).values().flatMap(_in_key_order)
-        return self.engine, SparkDataset(self.engine, moved).cache()
+        return self.engine, chunks.repartition(partition, wanted)
 
     def _max_driver_rows(self) -> int:
         setting = self.engine.setting(DRIVER_ROWS_SETTING) or str(MAX_DRIVER_ROWS)

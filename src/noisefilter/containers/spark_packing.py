@@ -36,8 +36,8 @@ class ColumnPacking:
         builders = ["array"] * len(arrays) + ["struct"] * len(structs)
         return cls(schema.names, arrays + structs, builders)
 
-    def select(self, frame: DataFrame) -> DataFrame:
-        """The packed columns, then each row's `position`."""
+    def select(self, frame: DataFrame, numbered: bool) -> DataFrame:
+        """The packed columns, then each row's `position` if `numbered`."""
         plain = [f"c{at}" for at in range(len(self.names))]
         packed = [
             f"{builder}({', '.join(plain[at] for at in positions)}) AS packed{number}"
@@ -45,7 +45,8 @@ class ColumnPacking:
                 zip(self.builders, self.positions, strict=True)
             )
         ]
-        return frame.toDF(*plain).selectExpr(*packed, "monotonically_increasing_id() AS position")
+        position = ["monotonically_increasing_id() AS position"] * numbered
+        return frame.toDF(*plain).selectExpr(*packed, *position)
 
     def unpack(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """The columns as they were."""
@@ -53,7 +54,13 @@ class ColumnPacking:
         for positions, column in zip(self.positions, batch.columns, strict=False):
             opened = column.flatten() if pa.types.is_struct(column.type) else _columns_of(column)
             columns.update(zip(positions, opened, strict=True))
-        return pa.record_batch([columns[at] for at in sorted(columns)], self.names)
+        return pa.record_batch([_in_utc(columns[at]) for at in sorted(columns)], self.names)
+
+
+def _in_utc(column: pa.Array) -> pa.Array:
+    """Spark names the session's zone, and Arrow knows none such as GMT+8."""
+    is_zoned = pa.types.is_timestamp(column.type) and column.type.tz
+    return column.cast(pa.timestamp(column.type.unit, "UTC")) if is_zoned else column
 
 
 def _columns_of(arrays: pa.Array) -> list[pa.Array]:

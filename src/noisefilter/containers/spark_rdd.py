@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, compress, islice
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -21,14 +21,12 @@ from noisefilter.containers.rdd_elements import (
 )
 from noisefilter.containers.spark import SparkContainer, collect_rows
 from noisefilter.data.chunk import MAX_BYTES, MAX_ROWS, Chunk
+from noisefilter.data.hashing import key_texts
+from noisefilter.data.labels import label_array
 from noisefilter.data.vectors import VECTOR, Vectors, from_matrix, from_objects
+from noisefilter.engines.cluster import spare_modules_from_gc
 from noisefilter.engines.protocol import Dataset, T
-from noisefilter.engines.spark import (
-    SparkDataset,
-    SparkEngine,
-    rdd_of,
-    spare_modules_from_gc,
-)
+from noisefilter.engines.spark import SparkDataset, SparkEngine, rdd_of
 from noisefilter.errors import InputError
 from noisefilter.names import TRUE_LABEL
 
@@ -37,24 +35,37 @@ if TYPE_CHECKING:
 
 
 class SparkRDD(SparkContainer):
+    engine: SparkEngine
+
     def __init__(self, rdd: RDD[Any]) -> None:
         self.rdd = rdd
         self.engine = SparkEngine(rdd.context)
         self.names = ["label", "features"]
-        self.group_of: Callable[[Any], Any] | None = None
+        self.computed: dict[str, Callable[[Any], Any]] = {}
 
     def column_type(self, name: Hashable) -> pa.DataType | None:
-        return VECTOR if name == "features" else None
+        return None if name != "features" else pa.large_string() if self.holds_text else VECTOR
+
+    @cached_property
+    def holds_text(self) -> bool:
+        with self.engine.stage("looking at the first element"):
+            return any(self.rdd.mapPartitions(_starts_with_text).take(1))
 
     def group_column(self, group: Any) -> Hashable:
-        if not callable(group):
-            raise InputError(f"For an RDD, group must be a function of an element; got {group!r}.")
-        self.group_of = group
-        self.names.append("group")
-        return "group"
+        return self.computed_column("group", group)
+
+    def computed_column(self, role: str, function: Any) -> Hashable:
+        if not callable(function):
+            raise InputError(
+                f"For an RDD, {role} must be a function of an element; got {function!r}."
+            )
+        self.computed[role] = function
+        self.names.append(role)
+        return role
 
     def chunks(self, names: Sequence[Hashable]) -> Dataset[Chunk]:
-        pack = partial(_pack, "label" in names, self.group_of)
+        has_text = self.holds_text if "features" in names else None
+        pack = partial(_pack, "label" in names, self.computed, has_text)
         return SparkDataset(self.engine, self.rdd.mapPartitions(pack).keyBy(lambda _: 0))
 
     def keyed(self, chunks: Dataset[Chunk]) -> Dataset[Chunk]:
@@ -62,6 +73,9 @@ class SparkRDD(SparkContainer):
         return SparkDataset(self.engine, numbered.map(lambda pair: (pair[1], pair[0])))
 
     def column_reader(self, name: Hashable) -> Callable[[Chunk], pa.Array]:
+        if name in self.names:
+            return lambda chunk: chunk.batch[name]
+
         def read(chunk: Chunk) -> pa.Array:
             try:
                 return _plain([getattr(one, str(name)) for one in _elements(chunk)], str(name))
@@ -100,13 +114,29 @@ class SparkRDD(SparkContainer):
     def _beside_elements(
         self, pairs: Dataset[tuple[Chunk, T]], per_row: Callable[[T], Iterable[Any]]
     ) -> RDD[tuple[Any, Any]]:
+        self.engine.gave_rows = True
         return self.engine.as_rdd(pairs).flatMap(
             lambda pair: zip(_elements(pair[0]), per_row(pair[1]), strict=True)
         )
 
 
+def _starts_with_text(elements: Iterable[Any]) -> Iterable[bool]:
+    spare_modules_from_gc()
+    features = (label_and_features(element, labelled=False) for element in elements)
+    known = (found for _, found in features if not _is_missing(found))
+    return (isinstance(found, str) for found in islice(known, 1))
+
+
+def _is_missing(features: Any) -> bool:
+    """Where no label is needed, a pair without features passes for two bare ones."""
+    return features is None or (isinstance(features, tuple | list) and list(features[1:]) == [None])
+
+
 def _pack(
-    labelled: bool, group_of: Callable[[Any], Any] | None, elements: Iterable[Any]
+    labelled: bool,
+    computed: dict[str, Callable[[Any], Any]],
+    has_text: bool | None,
+    elements: Iterable[Any],
 ) -> Iterator[Chunk]:
     spare_modules_from_gc()
     elements = iter(elements)
@@ -117,10 +147,11 @@ def _pack(
             labels, vectors, pickled = dense[0], from_matrix(dense[1]), b""
         else:
             labels, features = zip(*(label_and_features(one, labelled) for one in run), strict=True)
-            vectors, pickled = from_objects(features, "features"), cloudpickle.dumps(run)
+            vectors, pickled = _features(features, has_text), cloudpickle.dumps(run)
         columns = {"features": vectors, "label": _plain(labels, "label")}
-        if group_of:
-            columns["group"] = _plain(list(map(group_of, run)), "group")
+        for role, function in computed.items():
+            values = list(map(function, run))
+            columns[role] = _groups(values) if role == "group" else _plain(values, role)
         yield Chunk.packed(pa.record_batch(columns), pickled)
 
 
@@ -138,9 +169,25 @@ def _elements(chunk: Chunk, wanted: np.ndarray | None = None) -> Iterable[Any]:
     return map(LabeledPoint, labels.tolist(), map(DenseVector, rows))
 
 
+def _features(values: Sequence[Any], has_text: bool | None) -> pa.Array:
+    """`has_text` is None where the features are not needed."""
+    if has_text is None:
+        return pa.nulls(len(values))
+    if has_text and not all(value is None or isinstance(value, str) for value in values):
+        raise InputError("The RDD's features must be all strings or all vectors.")
+    return pa.array(values, pa.large_string()) if has_text else from_objects(values, "features")
+
+
+def _groups(keys: list[Any]) -> pa.Array:
+    try:
+        return key_texts(keys) if any(isinstance(key, tuple) for key in keys) else label_array(keys)
+    except (pa.ArrowException, TypeError):
+        return key_texts(keys)
+
+
 def _plain(values: Sequence[Any], what: str) -> pa.Array:
     try:
-        return pa.array(values, from_pandas=True)
+        return label_array(values)
     except (pa.ArrowException, TypeError):
         kinds = sorted({type(value).__name__ for value in values})
         raise InputError(

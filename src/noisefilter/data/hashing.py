@@ -52,7 +52,7 @@ def _key_text(key: Any) -> str:
     if isinstance(key, tuple | list | np.ndarray):
         return repr(list(map(_key_text, key)))
     is_whole = isinstance(key, float | np.floating) and key.is_integer()
-    return str(int(key) if is_whole else key)
+    return str(int(key) if is_whole else key).encode(errors="backslashreplace").decode()
 
 
 def _hash(text: str | bytes | None) -> int:

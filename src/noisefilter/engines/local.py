@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
+from threading import Lock
 from types import SimpleNamespace
 from typing import Any, cast
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from noisefilter import progress
 from noisefilter.engines.protocol import Dataset, Engine, Shared, T, U
@@ -30,6 +32,41 @@ def limited_threads(n_threads: int | None) -> Iterator[None]:
         yield
     finally:
         _max_threads.reset(previous)
+
+
+class _BlasLimit:
+    """The limit is the whole process's, so it is lifted only when the last thread is done."""
+
+    def __init__(self) -> None:
+        self.lock, self.n_inside = Lock(), 0
+        self.before: dict[str, tuple[Any, int]] = {}
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        libraries = _blas_libraries(len(sys.modules))
+        with self.lock:
+            self.n_inside += 1
+            for library in libraries:
+                self.before.setdefault(library.filepath, (library, library.num_threads))
+                library.set_num_threads(1)
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.n_inside -= 1
+                while self.before and not self.n_inside:
+                    library, n_threads = self.before.popitem()[1]
+                    library.set_num_threads(n_threads)
+
+
+one_blas_thread = _BlasLimit()
+"""More would crowd the cores, and could reorder sums."""
+
+
+@lru_cache(1)
+def _blas_libraries(n_modules: int) -> list[Any]:
+    """The search is slow, and only an import brings a new one."""
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class LocalEngine(Engine):
@@ -104,8 +141,7 @@ class LocalDataset(Dataset[T]):
             advance()
             return done
 
-        # One BLAS thread each: more would crowd the cores and could reorder sums.
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(self.cores) as pool:
+        with one_blas_thread(), ThreadPoolExecutor(self.cores) as pool:
             return list(pool.map(counted, arguments))
 
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import gc
 import pickle
-import re
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from itertools import chain, islice
+from operator import itemgetter
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -18,24 +17,27 @@ from pyspark import RDD, Broadcast, SparkContext, StorageLevel, cloudpickle
 from pyspark.serializers import CPickleSerializer
 from pyspark.sql import SparkSession
 
-from noisefilter.engines.protocol import CHANGED, Dataset, Engine, Shared, T, U
+from noisefilter.engines.cluster import (
+    MAX_DIRECT_RESULTS,
+    ClusterEngine,
+    PartitionedDataset,
+    spare_modules_from_gc,
+)
+from noisefilter.engines.protocol import CHANGED, Dataset, Shared, T, U
 from noisefilter.errors import InputError
 
-ELASTIC_CORES = 64  # to plan for under dynamic allocation, which may have no executors yet
-MAX_DIRECT_RESULTS = 16  # more partitions than this merge their summaries on the executors
 FRAGMENT_BYTES = 256 << 10  # `partitionBy` buffers up to 1,000 records, whatever their size
-HOW_TO_SHIP = (
-    "Send its module with spark-submit --py-files or sc.addPyFile(path), or define it in the "
-    "script that you run."
-)
+
+_left_files: dict[str, Any] = {}
 
 
-class SparkEngine(Engine):
+class SparkEngine(ClusterEngine):
+    how_to_ship = "spark-submit --py-files or sc.addPyFile(path)"
+
     def __init__(self, context: SparkContext) -> None:
         self.context = self.cluster = context
-        elastic = context.getConf().get("spark.dynamicAllocation.enabled", "").lower() == "true"
-        self.cores = max(context.defaultParallelism, ELASTIC_CORES if elastic else 1)
-        self.held: list[Any] = []
+        self.cores = self.cores_to_plan_for(context.defaultParallelism)
+        self.held = []
 
     def spread(self, items: Sequence[T]) -> Dataset[T]:
         return SparkDataset(self, self.context.parallelize(list(enumerate(items)), len(items)))
@@ -58,29 +60,23 @@ class SparkEngine(Engine):
         session = SparkSession.getActiveSession()
         return session.conf.get(name, None) if session else self.context.getConf().get(name)
 
-    def try_on_worker(self, trial: Callable[[], object]) -> None:
-        try:
-            pickled = cloudpickle.dumps(trial)
-        except Exception as error:
-            cause = str(error).splitlines()[0]
-            raise InputError(
-                f"A vote or learner cannot be sent to the executors: {cause}"
-            ) from None
-        with self.stage("trying the vote and the learners on an executor"):
-            self.spread([pickled]).map(_run_pickled).collect()
-
     def evict(self) -> None:
-        for item in self.held:
-            (item if isinstance(item, Broadcast) else item.rdd).unpersist()
+        for item in self.held if self.context._jsc else ():
+            item.unpersist()
 
     def release(self, *held: Shared[Any] | Dataset[Any]) -> None:
-        running = self.context._jsc is not None
-        for item in held or list(self.held):
+        if not self.context._jsc:  # it has stopped
+            return
+        chosen: list[Any] = [getattr(one, "rdd", one) for one in held]
+        for item in chosen or list(self.held):
             self.held.remove(item)
-            if running and isinstance(item, Broadcast):
+            if not isinstance(item, Broadcast):
+                item.unpersist()
+            elif self.gave_rows and not chosen:
+                _leave_to_cleaner(self.context, item)
+            else:
                 item.destroy()
-            elif running and isinstance(item, SparkDataset):
-                item.rdd.unpersist()
+        _delete_unused_files()
 
     @contextmanager
     def stage(self, description: str) -> Iterator[None]:
@@ -89,16 +85,11 @@ class SparkEngine(Engine):
         try:
             with super().stage(description):
                 yield
-        except Exception as failure:
-            # Bad rows are found on executors, and arrive here inside a Java stack trace.
-            if cause := re.search(r"noisefilter\.errors\.InputError: (.*)", str(failure)):
-                raise InputError(cause[1]) from None
-            raise
         finally:
             self.context.setLocalProperty("spark.job.description", cast(str, previous))
 
 
-class SparkDataset(Dataset[T]):
+class SparkDataset(PartitionedDataset[T]):
     def __init__(self, engine: SparkEngine, rdd: RDD[tuple[int, T]]) -> None:
         self.engine, self.rdd = engine, rdd
 
@@ -117,8 +108,8 @@ class SparkDataset(Dataset[T]):
         # On the heap, such large arrays would crowd out the file readers and the user's caches.
         # The system keeps the files in whatever memory is free.
         rdd = _unbatched(self.rdd).persist(StorageLevel.DISK_ONLY)
-        self.engine.held.append(SparkDataset(self.engine, rdd))
-        return self.engine.held[-1]
+        self.engine.held.append(rdd)
+        return SparkDataset(self.engine, rdd)
 
     def collect(self) -> list[T]:
         return self.rdd.values().collect()
@@ -161,6 +152,16 @@ class SparkDataset(Dataset[T]):
         delivered = rdd_of(messages.shuffle(send, len(keys))).flatMap(sort_out)
         return self.join(SparkDataset(self.engine, delivered))
 
+    def repartition(self, partition_of: dict[int, int], n_partitions: int) -> Dataset[T]:
+        ranges = self.items().shuffle(
+            lambda item: [(partition_of.get(item[0], 0), item)], n_partitions
+        )
+        moved = rdd_of(ranges).values().flatMap(partial(sorted, key=itemgetter(0)))
+        return SparkDataset(self.engine, moved).cache()
+
+    def n_partitions(self, keys: list[int]) -> int:
+        return self.rdd.getNumPartitions()
+
 
 class _Cloudpickled:
     """Unpickles as its value. A bare broadcast could not carry a class from the user's script."""
@@ -176,6 +177,20 @@ class _Cloudpickled:
 
 def _unpickle(skeleton: bytes, arrays: list[Any]) -> Any:
     return pickle.loads(skeleton, buffers=arrays)
+
+
+def _leave_to_cleaner(context: Any, broadcast: Any) -> None:
+    """The user's rows need it to be computed again. Spark removes it once nothing refers to it."""
+    broadcast.unpersist()
+    _left_files[broadcast._path] = context._jvm.java.lang.ref.WeakReference(broadcast._jbroadcast)
+
+
+def _delete_unused_files() -> None:
+    """Spark's cleaner leaves a broadcast's file on the driver."""
+    for path, broadcast in list(_left_files.items()):
+        if not Path(path).exists() or broadcast.get() is None:
+            Path(path).unlink(missing_ok=True)
+            _left_files.pop(path, None)
 
 
 def rdd_of(dataset: Dataset[T]) -> RDD[tuple[int, T]]:
@@ -196,31 +211,9 @@ def _match_keys(
         raise InputError(CHANGED)
 
 
-def _run_pickled(pickled: bytes) -> None:
-    try:
-        pickle.loads(pickled)()
-    except (ImportError, InputError) as error:
-        if isinstance(cause := error.__cause__ or error, ImportError):
-            raise InputError(
-                f"Spark's executors cannot import a vote or learner ({cause}). {HOW_TO_SHIP}"
-            ) from None
-        raise
-
-
 def _run(function: Callable[[T], U], item: T) -> U:
     spare_modules_from_gc()
     return function(item)
-
-
-def spare_modules_from_gc() -> None:
-    """A Spark worker collects garbage after every task: 0.1 s, with Numba or pandas loaded."""
-    _freeze(len(sys.modules))
-
-
-@cache
-def _freeze(n_modules: int) -> None:
-    gc.collect()
-    gc.freeze()
 
 
 def _unbatched(rdd: RDD[T]) -> RDD[T]:
