@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg
-from threadpoolctl import threadpool_limits
 
 from noisefilter.data.block import Block, take_rows
 from noisefilter.data.folds import NO_FOLD
 from noisefilter.data.training_set import TrainingSet
+from noisefilter.engines.local import one_blas_thread
 from noisefilter.engines.protocol import Shared
 from noisefilter.errors import check_count
 from noisefilter.learners.base import MAX_WEIGHTS, Learner, Predictor, normalized
@@ -127,7 +127,7 @@ class KernelRidge(Learner):
         sample = data.training_sample(scaler, self.max_samples, scaler.row_bytes(base))
         n_numbers = max(data.n_classes, ceil(scaler.row_bytes(base) / 4))
         n_landmarks = min(self.n_landmarks, max(MAX_WEIGHTS // n_numbers, 1))
-        with threadpool_limits(1, "blas"):  # more threads could reorder sums
+        with one_blas_thread():
             landmarks = Landmarks.among(sample.block, n_landmarks)
             rows = engine.share((sample.block, landmarks, data.n_classes))
             by_fold = engine.spread(data.folds.held_out).map(partial(_moments, rows))
@@ -173,6 +173,6 @@ def _solve(
 ) -> np.ndarray:
     total, penalty = shared.value
     moments, size = total - own if held_out else total, len(total)
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         factor = linalg.cho_factor(moments[:, :size] + penalty, check_finite=False)
         return linalg.cho_solve(factor, moments[:, size:], check_finite=False).astype(np.float32)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg  # noqa: F401 (Numba multiplies in SciPy's BLAS, to be loaded before it is limited)
 from numpy import float32, uintp
-from threadpoolctl import threadpool_limits
 
+from noisefilter.engines.local import one_blas_thread
 from noisefilter.jit import kernel_with_blas, step
 from noisefilter.learners.network.inputs import Inputs, fill_tables, to_parameter_gradient
 from noisefilter.randomness import uniform
@@ -55,7 +55,7 @@ def train_network(
     stride = int(GOLDEN_SECTION * len(label))
     while gcd(stride, len(label)) != 1:
         stride += 1
-    with threadpool_limits(1, "blas"):  # more threads could reorder sums
+    with one_blas_thread():
         _train(inputs, bins, label, stride, n_steps, work)
     return work.tables, list(work.parameters[1:])
 
