@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -67,6 +67,14 @@ class Scaler:
         many = categorical[:, 1].sum() > MAX_DENSE_INDICATORS[every_category]
         sparse = bool(many) or not isinstance(sample, np.ndarray)
         return cls(median, factor, categorical, indicator, units == "raw", sparse)
+
+    def kept_dense(self) -> Scaler:
+        """For dense features: with as many indicators a feature as leave the rows dense."""
+        columns, widths = self.categorical.T
+        totals = np.minimum(widths, np.arange(1, MAX_INDICATORS + 1)[:, None]).sum(axis=1)
+        most = max(np.count_nonzero(totals <= MAX_DENSE_INDICATORS[False]), 1)
+        categorical = np.column_stack([columns, widths.clip(max=most)])
+        return replace(self, categorical=categorical, sparse=False)
 
     def row_bytes(self, sample: Any) -> float:
         number_bytes = 8 if self.raw else 4

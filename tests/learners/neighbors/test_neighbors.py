@@ -15,6 +15,7 @@ from noisefilter.learners.neighbors.tiles import (
     search_among,
     worth_searching,
 )
+from noisefilter.learners.scaling import MAX_DENSE_INDICATORS
 
 
 @pytest.fixture
@@ -100,3 +101,12 @@ def test_a_cell_of_identical_points_is_split_among_shards(small_limits):
     expected = nf.NeighborFilter().run(data)
     small_limits()
     assert_same_verdicts(nf.NeighborFilter().run(data), expected)
+
+
+def test_many_string_columns_do_not_force_a_large_table_to_compare_all_pairs(monkeypatch):
+    monkeypatch.setattr("noisefilter.learners.neighbors.learner.MAX_EXACT_ROWS", 100)
+    monkeypatch.setitem(MAX_DENSE_INDICATORS, False, 10)
+    towns = np.random.default_rng(0).integers(20, size=(2, 600)).astype(str)
+    summary = nf.NeighborFilter().run(blobs().assign(a=towns[0], b=towns[1])).summary
+    assert summary.neighbor_recall >= 0.99
+    assert summary.accuracy["NearestNeighbors"] > 0.9

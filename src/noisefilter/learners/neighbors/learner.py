@@ -122,6 +122,8 @@ class NearestNeighbors(Learner):
             )
         units: Any = "standard" if self.standardize else "common"
         scaler = Scaler.of(data, units)
+        if data.n_labelled > MAX_EXACT_ROWS and not (self.exact or data.encoder.sparse):
+            scaler = scaler.kept_dense()  # sparse rows would need all pairs compared
         return NeighborVote(scaler, self.n_neighbors, bool(data.n_folds), np.ones(data.n_classes))
 
     def _gather(self, data: TrainingSet, vote: NeighborVote) -> NeighborModel:
