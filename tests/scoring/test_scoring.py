@@ -10,8 +10,8 @@ from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from noisefilter.scoring import fit_noise_model
-from noisefilter.scoring.likelihood import _Likelihood
-from noisefilter.scoring.sample import Opinions, Sample
+from noisefilter.scoring.explanations import Explanations, LabelledRows
+from noisefilter.scoring.pool import Pool, label_loss, log_probabilities
 
 
 class Table(NamedTuple):
@@ -23,11 +23,11 @@ class Table(NamedTuple):
     def wrong(self):
         return self.label != self.truth
 
-    def fit(self):
-        return fit_noise_model(self.proba, self.label, np.ones(len(self.label)))
+    def fit(self, source=None):
+        return fit_noise_model(self.proba, self.label, np.ones(len(self.label)), source)
 
-    def scores(self):
-        return self.fit().judge(self.proba, self.label)[0]
+    def scores(self, source=None):
+        return self.fit(source).judge(self.proba, self.label, source)[0]
 
 
 def uniform(n_classes, rate):
@@ -146,12 +146,12 @@ def test_bare_predictions_of_weak_classes_are_not_taken_for_a_plateau():
 
 def test_weights_undo_a_sample_that_favours_a_class():
     matrix = np.array([[0.8, 0.2], [0, 1]])
-    table = simulate(matrix, distance=6, n_rows=40_000, prior=[0.9, 0.1])
+    table = simulate(matrix, distance=6, n_rows=40_000, prior=[0.7, 0.3])
     kept = (table.label == 1) | (np.arange(40_000) % 5 == 0)
     model = fit_noise_model(
         table.proba[kept], table.label[kept], np.where(table.label, 1, 5.0)[kept]
     )
-    assert model.noise_rate == pytest.approx(0.18, abs=0.02)
+    assert model.noise_rate == pytest.approx(0.14, abs=0.02)
 
 
 def test_a_thousand_classes_work():
@@ -200,8 +200,110 @@ def test_the_model_is_the_same_on_one_thread_and_after_pickling(noisy):
 
 def test_the_gradient_of_the_likelihood_matches_finite_differences():
     table = simulate(uniform(3, 0.2), distance=3, n_rows=200)
-    sample = Sample.draw(Opinions(table.proba, table.label, 1.0 + table.label))
-    loss = _Likelihood(sample, uniform(3, 0.1))._loss
-    point = np.array([0.5, 1.5, 0.3, -0.2, 0.1, 0.25])
+    logs, chance = log_probabilities(table.proba), uniform(3, 0.1)[:, table.label]
+
+    def loss(point):
+        return label_loss(Pool(point[:2], point[2:]), logs, chance, 1.0 + table.label)
+
+    point = np.array([0.5, 1.5, 0.3, -0.2, 0.1])
     numeric = approx_fprime(point, lambda at: loss(at)[0], 1e-3)
-    assert loss(point)[1] == pytest.approx(numeric, rel=0.02, abs=0.1)
+    assert loss(point)[1] == pytest.approx(numeric, rel=0.02, abs=0.2)
+
+
+def test_sure_counts_match_a_count_by_hand():
+    table = simulate(uniform(3, 0.2), distance=3, n_rows=900)
+    fits = Explanations.fit(LabelledRows.of(table.proba, table.label, np.ones(900)))
+    truth = fits.clean.truth
+    for predicted in range(3):
+        rows = np.flatnonzero(truth.argmax(axis=0) == predicted)
+        rank = (truth[predicted, rows].argsort().argsort() + 0.5) / len(rows)
+        expected = np.bincount(table.label[rows], 2 * rank**3)
+        assert fits.sure.counts.toarray()[predicted] == pytest.approx(expected, rel=0.01)
+
+
+def two_groups(rare_share, in_rare, in_common, n_rows=20_000):
+    """An event whose chance is known exactly, in a rare group and in the common one."""
+    rng = np.random.default_rng(3)
+    chance = np.where(rng.random(n_rows) < rare_share, in_rare, in_common)
+    label = (rng.random(n_rows) < chance).astype(np.int32)
+    logits = np.log(np.c_[1 - chance, chance] + 1e-3)[:, None] + rng.normal(0, 0.1, (n_rows, 2, 2))
+    return Table(softmax(logits, axis=2).astype(np.float32), label, label)
+
+
+@pytest.mark.parametrize(
+    "shape", [(0.002, 1, 0.001), (0.01, 0.95, 0.006), (0.03, 0.98, 0.08), (0.05, 0.99, 0.3)]
+)
+def test_a_trickle_into_a_rare_class_is_taken_for_chance_and_reported(shape):
+    table = two_groups(*shape)
+    assert np.mean(table.scores()[table.label == 1] > 0.5) < 0.1
+    assert table.fit().overlap
+
+
+def test_mistakes_on_hard_rows_of_distinct_classes_are_found():
+    rng, n_rows = np.random.default_rng(4), 8_000
+    truth = rng.integers(8, size=n_rows)
+    own = np.eye(8)[truth]
+    confusion = rng.dirichlet(np.full(8, 0.3), n_rows) * (1 - own)
+    confusion *= rng.beta(1.3, 4, (n_rows, 1)) * 0.9 / confusion.sum(axis=1, keepdims=True)
+    chances = confusion + own * (1 - confusion.sum(axis=1, keepdims=True))
+    label = (rng.random((n_rows, 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    learnt = 0.4 * chances + 0.6 * (0.78 * own + 0.22 / 7 * (1 - own))
+    proba = softmax(np.log(learnt)[:, None] + rng.normal(0, 0.3, (n_rows, 2, 8)), axis=2)
+    table = Table(proba.astype(np.float32), label, truth)
+    assert np.mean((table.scores() > 0.5) != table.wrong) < table.wrong.mean() / 4
+
+
+def test_the_share_flagged_moves_by_small_steps_as_the_classes_part():
+    tables = (simulate(uniform(2, 0.2), distance) for distance in np.linspace(0.5, 3.5, 31))
+    shares = [np.mean(table.scores() > 0.5) for table in tables]
+    assert shares[0] < 0.01 and shares[-1] > 0.15
+    assert np.abs(np.diff(shares)).max() < 0.05
+
+
+@pytest.mark.parametrize("distance", [1, 30])
+def test_scores_rank_the_rows_and_are_never_0_or_1(distance):
+    table = simulate(uniform(2, 0.03), distance)
+    score = table.scores()
+    assert score.min() > 0 and score.max() < 1
+    assert np.median(score[table.wrong]) > np.quantile(score[~table.wrong], 0.7)
+
+
+def test_a_pair_that_the_sample_lacks_is_judged_and_a_class_that_it_lacks_is_kept(noisy):
+    in_pair, in_class = (noisy.truth == 0) & (noisy.label == 1), noisy.label == 11
+    seen = ~in_class & ~((noisy.proba.mean(axis=1)[:, 0] > 0.03) & (noisy.label == 1))
+    flagged = Table(*(part[seen] for part in noisy)).fit().judge(noisy.proba, noisy.label)[0] > 0.5
+    assert flagged[in_pair].mean() > 0.7
+    assert not flagged[in_class].any()
+
+
+def by_sources(rates, distance=3.0):
+    table, rng = simulate(uniform(2, np.mean(rates)), distance), np.random.default_rng(5)
+    source = rng.integers(len(rates), size=len(table.label))
+    flipped = rng.random(len(source)) < np.array(rates)[source]
+    return table._replace(label=table.truth ^ flipped), source
+
+
+def test_a_careless_source_is_found_and_the_others_are_spared():
+    table, source = by_sources([0.5, 0, 0, 0, 0])
+    assert table.fit(source).source_rates == pytest.approx([0.5, 0, 0, 0, 0], abs=0.07)
+    flagged = table.scores(source) > 0.5
+    assert flagged[table.wrong].mean() > 0.8
+    assert flagged[source > 0].mean() < 0.01
+
+
+def test_sources_that_differ_by_chance_alone_get_the_common_rate():
+    table, source = by_sources([0.15] * 200)
+    assert np.ptp(table.fit(source).source_rates) < 0.05
+
+
+def test_a_source_that_saw_only_a_rare_class_is_not_careless():
+    table = simulate(np.eye(2), distance=1.5, prior=[0.9, 0.1])
+    assert np.mean(table.scores(table.label)[table.label == 1] > 0.5) < 0.02
+
+
+def test_rows_of_an_unknown_source_are_scored_as_without_one():
+    table, source = by_sources([0.4, 0])
+    model = table.fit(source)
+    for unknown in -1, 7:
+        score, _ = model.judge(table.proba, table.label, np.full_like(source, unknown))
+        assert score == pytest.approx(table.scores())

@@ -1,7 +1,6 @@
 """The probability that a label is wrong, from out-of-fold probabilities.
 
-The learners' pooled opinion gives the true class, and a noise matrix turns that into the given
-label. docs/noise-score.md explains the model.
+docs/noise-score.md explains the model, and `fit.py` is the place to start reading.
 """
 
 from noisefilter.scoring.fit import fit_noise_model

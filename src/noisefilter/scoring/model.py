@@ -1,92 +1,76 @@
-"""A fitted noise model, and Bayes' rule on it.
+"""A fitted noise model, which judges each row by itself."""
 
-Arrays here are classes × rows, so that NumPy's inner loops run over the long axis.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import reduce
+from dataclasses import dataclass
 
 import numpy as np
 
-# A learner's zero means "not seen here", not "impossible".
-SMOOTHING = 0.01
+from noisefilter.scoring.curves import Curves
+from noisefilter.scoring.margins import measure_margins
+from noisefilter.scoring.pool import Pool, log_probabilities
+from noisefilter.storage import stored
+
+BATCH_CELLS = 1 << 15  # few enough to stay in the processor's cache
+LEAST_SCORE = 1e-12
 
 
-def evidence_from(proba: np.ndarray) -> np.ndarray:
-    """Log probabilities, as learners × classes × rows."""
-    evidence = np.add(proba.transpose(1, 2, 0), SMOOTHING, dtype=np.float32, order="C")
-    return np.log(evidence, out=evidence)
-
-
-def batches(proba: np.ndarray) -> Iterator[slice]:
-    """Runs of rows small enough to stay in the processor's cache."""
-    size = max(256, 2**16 // proba.shape[2])
-    return (slice(start, start + size) for start in range(0, len(proba), size))
-
-
-@dataclass(frozen=True)
-class Pool:
-    """The learners' joint opinion of the true class: a softmax of their weighted evidence."""
-
-    trust: np.ndarray  # one a learner
-    bias: np.ndarray  # one a class
-
-    def logits(self, evidence: np.ndarray) -> np.ndarray:
-        logits = evidence[0] * np.float32(self.trust[0])
-        for trust, opinion in zip(self.trust[1:], evidence[1:], strict=True):
-            logits += opinion * np.float32(trust)
-        logits += self.bias.astype(np.float32)[:, None]
-        return logits
-
-    def odds(self, evidence: np.ndarray) -> np.ndarray:
-        """Each class's probability over that of the row's likeliest class."""
-        logits = self.logits(evidence)
-        logits -= logits.max(axis=0)
-        # Smaller numbers would turn subnormal, and slow, in the products that follow.
-        return np.exp(np.maximum(logits, -50, out=logits), out=logits)
-
-    def probabilities(self, evidence: np.ndarray) -> np.ndarray:
-        odds = self.odds(evidence)
-        odds /= odds.sum(axis=0)
-        return odds
-
-
+@stored("NoiseModel")
 @dataclass(frozen=True)
 class NoiseModel:
-    """How true classes turn into given labels."""
+    """How likely each label is to be wrong, given the learners' probabilities."""
 
-    pool: Pool
+    label_pool: Pool
+    truth_pool: Pool
+    uniform_rate: float
+    """The noise under which `truth_pool` gives the true class."""
+    pairs: np.ndarray
+    """The pairs of rival and label that have curves of their own."""
+    curves: np.ndarray
+    """The fields of `Curves`: for these pairs, then for any other rival of each label."""
+    source_odds: np.ndarray
+    """By source, a factor on the odds of a wrong label."""
     matrix: np.ndarray
     """P(given label | true class), a true class a row."""
     noise_rate: float
-    """The estimated share of wrong labels."""
+    """The share of wrong labels for which there is evidence."""
     overlap: bool
-    """Whether the classes overlap so much that noise cannot be told from that."""
-    source_rates: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    """Whether many disputed labels are kept, since overlap or chance would explain them too."""
+    source_rates: np.ndarray
     """The estimated share of wrong labels, by source."""
 
     def judge(
         self, proba: np.ndarray, label: np.ndarray, source: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's noise score and suggested class. The label -1 stands for none."""
-        score, suggested = np.empty(len(label)), np.empty(len(label), np.int32)
-        for rows in batches(proba):
-            score[rows], suggested[rows] = self._judge_batch(proba[rows], label[rows])
+        """Each row's noise score and suggested class. -1 stands for no label, or no source."""
+        score, rival = np.empty(len(label)), np.empty(len(label), np.int32)
+        size, known = max(256, BATCH_CELLS // proba.shape[2]), np.maximum(label, 0)
+        for start in range(0, len(label), size):
+            rows = slice(start, start + size)
+            score[rows], rival[rows] = self._judge_batch(proba[rows], known[rows])
+        score = adjust_for_source(score, self.source_odds, source)
+        suggested = np.where(score > 0.5, rival, label).astype(np.int32)
+
+        unlabelled = np.flatnonzero(label < 0)
+        score[unlabelled] = np.nan
+        logits = self.label_pool.logits(log_probabilities(proba[unlabelled]))
+        suggested[unlabelled] = logits.argmax(axis=0)
         return score, suggested
 
     def _judge_batch(self, proba: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        unlabelled = label < 0
-        chance_of_label = self.matrix.take(label, axis=1)
-        chance_of_label[:, unlabelled] = 1
-        joint = self.pool.odds(evidence_from(proba)) * chance_of_label
+        margins = measure_margins(
+            log_probabilities(proba), label, self.label_pool, self.truth_pool, self.uniform_rate
+        )
+        pair = margins.rival * proba.shape[2] + label
+        found = self.pairs.searchsorted(pair).clip(max=len(self.pairs) - 1)
+        curve = np.where(self.pairs[found] == pair, found, len(self.pairs) + label)
+        return Curves(*self.curves).score(curve, margins), margins.rival
 
-        own = np.maximum(label, 0) * len(label) + np.arange(len(label))
-        right = joint.take(own)
-        disputed = np.flatnonzero((joint.max(axis=0) > right) | unlabelled)
-        suggested = label.copy()
-        suggested[disputed] = joint.take(disputed, axis=1).argmax(axis=0)
 
-        joint.put(own, 0)
-        wrong = reduce(np.add, joint)  # `sum` would add a lone row's classes in another order
-        return np.where(unlabelled, np.nan, wrong / (wrong + right)), suggested
+def adjust_for_source(
+    score: np.ndarray, source_odds: np.ndarray, source: np.ndarray | None
+) -> np.ndarray:
+    """Scale the odds by each row's source, and keep the score between 0 and 1."""
+    if source is not None and len(source_odds):
+        known = (source >= 0) & (source < len(source_odds))
+        wrong = score * np.where(known, source_odds.take(source, mode="clip"), 1)
+        score = wrong / (wrong + (1 - score))
+    return LEAST_SCORE + (1 - 2 * LEAST_SCORE) * score

@@ -1,0 +1,67 @@
+"""Cases that need no training: the true probabilities are known, and learners err around them.
+
+They stand in for a user's own strong model, and reach sizes that real runs are too slow for.
+"""
+
+import numpy as np
+from cases import SEED, Case
+from scipy.special import softmax
+from tables import log_uniform
+
+MOST_CELLS = 120_000
+
+
+def cases_of_table(number):
+    """One table with its right labels, and with uniform and uneven noise."""
+    random = np.random.default_rng([SEED, number, 2])
+    n_classes = random.choice([2, 2, 2, 2, 3, 4, 5, 7, 10, 20, 50])
+    n_rows = int(log_uniform(random, max(100, 15 * n_classes), MOST_CELLS / max(n_classes, 3)))
+    chances = (_two_groups if random.random() < 0.1 else _gaussians)(random, n_rows, n_classes)
+    n_classes, truth = chances.shape[1], _draw(random, chances)
+    matrices = {"none": np.eye(n_classes)}
+    if len(np.unique(chances[:, 0])) > 2:
+        highest, other = 0.45 if n_classes > 2 else 0.32, 1 - np.eye(n_classes)
+        matrices["uniform"] = _matrix(random.uniform(0.05, highest**0.5) ** 2, other)
+        moved = (random.random(n_classes) < 0.6) & (np.arange(n_classes) < n_classes - 1)
+        rates = moved * random.uniform(0.08, 0.38) + 1e-9
+        if random.random() < 0.5:
+            matrices["one_sided"] = _matrix(rates, np.roll(np.eye(n_classes), 1, axis=1))
+        else:
+            rates = random.uniform(0.04, 0.8 * highest) * random.uniform(0.6, 1.2, n_classes)
+            matrices["by_class"] = _matrix(rates, other * random.gamma(0.6, size=other.shape))
+
+    error = log_uniform(random, 0.03, 0.6) * random.normal(size=(n_rows, 2, n_classes))
+    cases = []
+    for noise, matrix in matrices.items():
+        proba = softmax(np.log(chances @ matrix + 1e-4)[:, None] + error, axis=2)
+        label = _draw(random, matrix[truth])
+        cases.append(Case("ideal", noise, proba.astype(np.float32), label, truth))
+    return cases
+
+
+def _gaussians(random, n_rows, n_classes):
+    """Classes at any distance. At times some of them are all but the same."""
+    shares = random.dirichlet(np.full(n_classes, random.choice([0.5, 3, 100]))) + 0.02 / n_classes
+    shift = np.full(n_classes, max(random.uniform(-0.5, 5.5), 0.0))
+    if n_classes > 2 and random.random() < 0.25:
+        shift[: random.integers(2, min(n_classes, 5))] *= random.uniform(0, 0.3)
+    cloud = random.choice(n_classes, n_rows, p=shares / shares.sum())
+    features = random.normal(size=(n_rows, n_classes)) + np.eye(n_classes)[cloud] * shift
+    return softmax(features * shift - shift**2 / 2 + np.log(shares), axis=1)
+
+
+def _two_groups(random, n_rows, _):
+    """An event that is likely in a small group, and happens now and then among the rest."""
+    share = max(log_uniform(random, 0.002, 0.08), 15 / n_rows)
+    by_group = 1 - log_uniform(random, 0.002, 0.5), min(share * log_uniform(random, 0.3, 6), 0.3)
+    chance = np.where(random.random(n_rows) < share, *by_group)
+    return np.c_[1 - chance, chance]
+
+
+def _matrix(rates, towards):
+    moves = np.reshape(rates, (-1, 1)) * towards / towards.sum(axis=1, keepdims=True)
+    return moves + np.diag(1 - moves.sum(axis=1))
+
+
+def _draw(random, chances):
+    return (random.random((len(chances), 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)

@@ -1,0 +1,83 @@
+"""Train the network of `noisefilter.scoring.curves` on rows whose mistakes are known."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from noisefilter.scoring.curves import Curves, Network
+
+UNITS, RIDGE, STEPS = 12, 1e-4, 600
+
+
+class Examples(NamedTuple):
+    """Rows of one table or of many."""
+
+    figures: dict[str, np.ndarray]  # by pair
+    pair: np.ndarray  # this and the rest are by row
+    inputs: np.ndarray
+    wrong: np.ndarray
+    weight: np.ndarray
+
+    @classmethod
+    def join(cls, parts):
+        figures, pairs, inputs, wrong, weight = zip(*parts, strict=True)
+        starts = np.cumsum([0, *(pair.max() + 1 for pair in pairs[:-1])])
+        weight = np.concatenate(weight)
+        return cls(
+            {name: np.concatenate([own[name] for own in figures]) for name in figures[0]},
+            np.concatenate([pair + start for pair, start in zip(pairs, starts, strict=True)]),
+            np.concatenate(inputs, axis=1),
+            np.concatenate(wrong),
+            (weight / weight.sum()).astype(np.float32),
+        )
+
+
+def log_loss(outputs, examples):
+    """The mean log loss of the scores, and its gradient in the network's outputs."""
+    curves = Curves.from_outputs(outputs)
+    belief, wrong = curves.parts(examples.pair, examples.inputs)
+    score = (belief * wrong).sum(axis=0)
+    likelihood = np.where(examples.wrong, score, 1 - score) + 1e-5
+    pull = np.where(examples.wrong, -examples.weight, examples.weight) / likelihood * belief
+    by_offset = pull * wrong * (1 - wrong)
+    by_row = *(pull * (wrong - score)), *by_offset, *(by_offset * examples.inputs)
+    gradient = np.array([np.bincount(examples.pair, values) for values in by_row], np.float32)
+    gradient[4:] *= curves.slope / 2
+    return -(examples.weight * np.log(likelihood)).sum(dtype=float), gradient
+
+
+def train(examples, names, units=UNITS, ridge=RIDGE, steps=STEPS, seed=0):
+    """The network that reads the figures `names`."""
+    by_pair = np.bincount(examples.pair, examples.weight)
+    values = np.array([examples.figures[name] for name in names])
+    ranges = np.quantile(values, [0.002, 0.998], axis=1, weights=by_pair, method="inverted_cdf").T
+    untrained = Network(names, ranges.astype(float).round(3), np.empty(0), np.empty(0))
+    inputs = untrained.inputs(examples.figures)
+    # Standardised, so that the ridge holds every figure back alike.
+    mean = inputs @ by_pair
+    spread = np.sqrt((inputs - mean[:, None]) ** 2 @ by_pair)
+    inputs = _with_constant((inputs - mean[:, None]) / spread[:, None]).astype(np.float32)
+
+    def layers(point):
+        hidden, output = np.split(point, [len(inputs) * units])
+        return hidden.reshape(-1, units), output.reshape(-1, 6)
+
+    def loss(point):
+        hidden, output = layers(point.astype(np.float32))
+        active = _with_constant(np.tanh(hidden.T @ inputs))
+        value, by_output = log_loss(np.clip(output.T @ active, -40, 40), examples)
+        by_unit = (output @ by_output * (1 - active**2))[:-1]
+        gradient = np.r_[(inputs @ by_unit.T).ravel(), (active @ by_output.T).ravel()]
+        return 100 * (value + ridge * point @ point / 2), 100 * (gradient + ridge * point)
+
+    start = np.random.default_rng(seed).normal(0, 0.1, len(inputs) * units + 6 * (units + 1))
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": steps})
+    hidden, output = layers(best.x)
+    hidden[:-1] /= spread[:, None]
+    hidden[-1] -= mean @ hidden[:-1]
+    return Network(names, untrained.ranges, hidden.round(3), output.round(3))
+
+
+def _with_constant(values):
+    return np.vstack([values, np.ones_like(values[:1])])
