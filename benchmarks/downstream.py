@@ -9,18 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from quality import (
-    PUBLISHED,
-    Case,
-    argument_parser,
-    boosting,
-    cached,
-    cleanlab_flags,
-    plant,
-    read_table,
-    show,
-    verdicts,
-)
+from quality import PUBLISHED, argument_parser, show
+from quality_cases import planted, read_table
+from quality_peers import cached, cleanlab
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -45,26 +37,24 @@ def accuracies(numbers, label, test_numbers, test_label):
         DecisionTreeClassifier(random_state=0),
         make_pipeline(StandardScaler(), KNeighborsClassifier(1)),
         # Unpenalised, it diverges on classes of a few rows, which would drown the filters' effect.
-        boosting(label).set_params(l2_regularization=1),
+        HistGradientBoostingClassifier(l2_regularization=1, random_state=0),
     ]
     return [100 * c.fit(numbers, label).score(test_numbers, test_label) for c in classifiers]
 
 
 def removals(case, cache):
     yield "no filter", np.zeros(len(case.label), bool)
-    yield "cleanlab", cached(cache, cleanlab_flags, "cleanlab, forest", case.numbers, case.label)
+    yield "cleanlab", cleanlab(case, cache)[0]
     for name, make_filter in {**PUBLISHED, "NoiseFilter": nf.NoiseFilter}.items():
-        yield name, verdicts(case, make_filter())[0]
+        yield name, case.run(make_filter)[0]
 
 
 def measure_table(path, cache):
     features, truth = read_table(path)
-    numbers = Case(path.stem, "none", features, truth, truth).numbers
+    numbers = planted(path.stem, "none", features, truth).numbers
     train, test = split(len(truth))
     for percent, noise in NOISES.items():
-        case = Case(
-            path.stem, noise, features.iloc[train], plant(truth[train], noise), truth[train]
-        )
+        case = planted(path.stem, noise, features.iloc[train], truth[train])
         for method, removed in removals(case, cache):
             kept = numbers[train][~removed], case.label[~removed]
             scores = cached(cache, accuracies, *kept, numbers[test], truth[test])

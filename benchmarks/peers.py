@@ -9,7 +9,7 @@ from math import exp, isqrt
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import scale
 
 CORES = os.cpu_count()
@@ -74,5 +74,6 @@ def cleanlab_boosting(features, label):
     from cleanlab.filter import find_label_issues
 
     boosting = HistGradientBoostingClassifier(random_state=0)
-    proba = cross_val_predict(boosting, features, label, cv=5, method="predict_proba")
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    proba = cross_val_predict(boosting, features, label, cv=folds, method="predict_proba")
     return find_label_issues(label, proba, n_jobs=1)  # its processes cost more than they save
