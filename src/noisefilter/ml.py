@@ -92,14 +92,11 @@ class FilteredClassifier(Estimator[Model], MLReadable["FilteredClassifier"], MLW
         classifier = self._classifier()
         group = self.getOrDefault("groupCol") if self.isSet("groupCol") else None
         label, features = classifier.getLabelCol(), classifier.getFeaturesCol()
-        result = self._filter().run(dataset, label, features, group=group)
-        try:
+        with self._filter().run(dataset, label, features, group=group) as result:
             rows = result.relabeled if self.getOrDefault("relabel") else result.clean
             model = classifier.fit(rows)
-            model.filterSummary = result.summary
-            return model
-        finally:
-            result.evict()  # not released, since the model's training summary reads the rows lazily
+        model.filterSummary = result.summary
+        return model
 
     def _classifier(self) -> Any:
         classifier = self.getOrDefault("classifier") if self.isSet("classifier") else None

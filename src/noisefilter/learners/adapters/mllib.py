@@ -14,6 +14,7 @@ from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql.functions import array, array_position, col, lit
 from pyspark.sql.types import LongType, StructType
+from pyspark.sql.utils import is_remote
 
 from noisefilter.data.block import Block
 from noisefilter.data.training_set import TrainingSet
@@ -39,6 +40,11 @@ class MLlibVoter(Learner):
         return type(self.classifier).__name__
 
     def fit(self, data: TrainingSet) -> MLlibModels:
+        if is_remote():
+            raise InputError(
+                f"{self.name} cannot vote over Spark Connect, which has no RDDs. Use one of "
+                "noisefilter's learners or scikit-learn's."
+            )
         classifier = self.classifier.copy()
         if classifier.hasParam("weightCol") and classifier.isSet("weightCol"):
             raise InputError(f"As a voter, {self.name} sees no column to take weightCol from.")
