@@ -11,6 +11,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,12 +23,16 @@ from harness import start_spark
 
 FILTERS = {"HME-BD": "HomogeneousFilter", "NoiseFilter": "NoiseFilter"}
 clock: Callable[[], float] = time.perf_counter
+cpu_by_process: dict[int, float] = {}
 
 
 def cpu_seconds() -> float:
-    """Of this process, its JVM and their workers."""
+    """Of this process, its JVM and their workers, among them those that have ended since."""
     me = psutil.Process()
-    return sum(sum(process.cpu_times()[:4]) for process in [me, *me.children(recursive=True)])
+    for process in [me, *me.children(recursive=True)]:
+        with suppress(psutil.Error):
+            cpu_by_process[process.pid] = sum(process.cpu_times()[:2])
+    return sum(cpu_by_process.values())
 
 
 def seconds(*contenders: Callable[[], object], runs: int, warm_up: bool = True) -> list[float]:
