@@ -13,6 +13,7 @@ import pyarrow as pa
 from noisefilter.containers.base import Container
 from noisefilter.data.chunk import MAX_BYTES, MAX_ROWS, Chunk
 from noisefilter.data.columns import check_distinct, check_present
+from noisefilter.data.features.vector import VectorFeature
 from noisefilter.engines.local import LocalEngine
 from noisefilter.engines.protocol import Dataset
 from noisefilter.errors import InputError
@@ -77,7 +78,7 @@ class InMemory(Container):
 
     def column_reader(self, name: Any) -> Callable[[Chunk], pa.Array]:
         check_present([name], self.names)
-        read = self.reader(name, as_key=True)
+        read = self.reader(name, as_key=not VectorFeature.reads(self.column_type(name)))
         return lambda chunk: read(chunk.first_row, chunk.first_row + len(chunk.batch))
 
     def to_pandas(self, masks: Dataset[tuple[Chunk, np.ndarray]]) -> pd.DataFrame:
