@@ -70,15 +70,16 @@ def _for_many_classes(data: TrainingSet, forest: RandomForest) -> list[Learner]:
 
 def _network(data: TrainingSet) -> NeuralNetwork:
     cost_of_row = max((data.encoder.width + data.n_classes) / 100, 1)
-    n_rows = min(_rows_a_model(data), int(MOST_NETWORK_ROWS / cost_of_row))
+    n_rows = min(_rows_a_model(data, 15_000), int(MOST_NETWORK_ROWS / cost_of_row))
     if data.n_classes == 2 and SMALL <= data.n_labelled < MEDIUM:
         return NeuralNetwork(width=32, n_epochs=6, max_samples=n_rows)
     n_epochs = round(NETWORK_READS / cost_of_row / (2 * n_rows))
-    return NeuralNetwork(width=48, n_epochs=min(max(n_epochs, 3), 8), max_samples=n_rows)
+    most = 6 if data.n_classes == 2 and data.n_labelled >= MEDIUM else 8
+    return NeuralNetwork(width=48, n_epochs=min(max(n_epochs, 3), most), max_samples=n_rows)
 
 
 def _boosting(data: TrainingSet, n_trees: int) -> BoostedTrees:
-    n_rows = min(_rows_a_model(data), MOST_BOOSTING_ROWS)
+    n_rows = min(_rows_a_model(data, 20_000), MOST_BOOSTING_ROWS)
     depth = min(max(int(log2(min(n_rows, data.n_labelled))) - 8, 4), 8)  # leaves of hundreds
     if data.n_classes > 2:
         return BoostedTrees(n_trees, depth, learning_rate=0.33, max_samples=n_rows)
@@ -87,6 +88,6 @@ def _boosting(data: TrainingSet, n_trees: int) -> BoostedTrees:
     return BoostedTrees(n_trees, depth, learning_rate=0.2, max_samples=n_rows)
 
 
-def _rows_a_model(data: TrainingSet) -> int:
+def _rows_a_model(data: TrainingSet, least_for_two_classes: int) -> int:
     """Half of a large table, so that two models judge all its rows."""
-    return max(data.n_labelled // 2, 15_000 if data.n_classes == 2 else MEDIUM)
+    return max(data.n_labelled // 2, least_for_two_classes if data.n_classes == 2 else MEDIUM)
