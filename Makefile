@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 PINS ?=
+# The oldest release that pyproject.toml allows of each dependency.
+FLOORS = $(shell grep -v -e python_version -e '^requires' pyproject.toml | grep -oE '[a-z0-9-]+>=[0-9.]+' | sed 's/>=/==/')
 RUN = .ci/with-java $(VENV)/bin
 
 .PHONY: demo test matrix benchmark
@@ -15,10 +17,11 @@ test: $(VENV)/installed
 	$(VENV)/bin/lint-imports
 	$(RUN)/pytest
 
-# PySpark 3.5 predates pandas 3, and imports distutils, which setuptools supplies.
+# PySpark 3.5 predates pandas 3, and Java after 17.
 matrix: test
 	$(MAKE) pytest VENV=.venv-pandas2 PINS="'pandas<3'"
-	$(MAKE) pytest VENV=.venv-spark3 PINS="'pyspark==3.5.*' 'pandas<3' setuptools"
+	NEWEST_JAVA=17 $(MAKE) pytest VENV=.venv-spark3 PINS="'pyspark==3.5.*' 'pandas<3'"
+	NEWEST_JAVA=17 $(MAKE) pytest VENV=.venv-floors PINS="$(FLOORS)"
 
 .PHONY: pytest
 pytest: $(VENV)/installed

@@ -88,9 +88,9 @@ def read(folder):
 def convert(folder):
     """Read and write with no filter in between. Gives the counts of skipped lines."""
 
-    def run(source, *outputs, master=None, **options):
+    def run(source, *outputs, master=None, remote=None, **options):
         paths = Paths(input=str(source), tables=outputs)
-        with open_files(paths, ReadOptions(**options), master=master) as files:
+        with open_files(paths, ReadOptions(**options), master=master, remote=remote) as files:
             for output in outputs:
                 files.write(files.rows, output)
         return files.skipped

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import Any
 DELAY = 1.5
 """Seconds. Work that ends sooner shows no bar."""
 
+log = logging.getLogger("noisefilter")
 _current: ContextVar[tuple[Any, Any] | None] = ContextVar("progress", default=None)
 _hidden: ContextVar[bool] = ContextVar("hidden", default=False)
 
@@ -28,6 +30,7 @@ def hidden() -> Iterator[None]:
 @contextmanager
 def stage(description: str) -> Iterator[None]:
     """The outermost stage owns the bar, and those inside it rename it."""
+    log.info(description)
     if shown := _current.get():
         shown[0].update(shown[1], description=description, completed=0)
         shown[0].tasks[0].total = None  # `update` cannot go back to an unknown total

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -174,6 +174,8 @@ class FittedFilter:
     """The classes that were protected in training, and so are in new rows."""
     disputed_share: float
     no_rate_because: str | None
+    read_options: list[list[Any]] = field(default_factory=list)
+    """Names and values that the command settled for its input, such as the decimal mark."""
 
     @property
     def label(self) -> str:

@@ -13,7 +13,7 @@ def test_clean_splits_the_rows_and_writes_them_as_they_came(cli, folder, sample)
     assert (folder / "noisy.csv").read_text() == sample.text(sample.wrong)
     assert json.loads((folder / "s.json").read_text())["n_noisy"] == 15
     assert "Wrote 285 rows to clean.csv" in run.out
-    assert "reading in.csv" in run.err
+    assert run.err == ""
     page = (folder / "r.html").read_text()
     assert sample.wrong[0][:6] in page
     assert "__record__" not in page + run.out + (folder / "s.json").read_text()
@@ -129,3 +129,20 @@ def test_skipped_lines_are_counted_in_the_printed_and_the_written_summary(cli, f
     summary = json.loads((folder / "s.json").read_text())
     assert (summary["n_rows"], summary["n_skipped_lines"]) == (300, 4)
     assert summary["skipped_lines"] == {"empty": 2, "title": 1, "repeated header": 1}
+
+
+def test_probabilities_and_sources_come_from_columns(cli, folder):
+    rows = [
+        f"{i % 2 * 0.98 + 0.01},{0.99 - i % 2 * 0.98},{'ab'[i % 2 == (i % 25 == 0)]},s{i % 3}"
+        for i in range(500)
+    ]
+    (folder / "p.csv").write_text("\n".join(["p_a,p_b,label,who", *rows]))
+    summary = json.loads(cli("clean p.csv --probabilities p_a,p_b --source who --summary -").out)
+    assert (summary["n_noisy"], len(summary["sources"])) == (20, 3)
+
+
+def test_hard_noise_is_planted_and_verbose_names_each_stage(cli):
+    run = cli("add-noise in.csv -o out.csv --kind hard --features city --rate 0.3 --verbose")
+    planted = pd.read_csv("out.csv", keep_default_na=False)
+    assert 60 <= (planted["label"] != planted["true_label"]).sum() <= 120
+    assert "reading in.csv" in run.err

@@ -22,6 +22,7 @@ def any_chunks(request, monkeypatch):
     [
         (["$1,200.50", "-$3", "$-4", "($5.25)", "0"], [1200.5, -3, -4, -5.25, 0]),
         (["1.200,50 €", "3,00\xa0€"], [1200.5, 3]),
+        (["(5.25)", "3"], [-5.25, 3]),
         (["USD 12", "USD 7.5"], [12, 7.5]),
         (["₹1,20,000.00", "₹5"], [120_000, 5]),
         (["45%", "0.5 %"], [45, 0.5]),
@@ -77,6 +78,10 @@ def test_free_text_reaches_the_learners_unchanged(read, convert, folder, name):
 
 def test_the_text_option_leaves_even_numbers_as_they_are(read):
     assert read(column(["1.50", " 2"]), text=["x"])["x"].tolist() == ["1.50", " 2"]
+
+
+def test_an_accent_in_either_of_its_encodings_is_one_class(read):
+    assert read("x,label\n1,caf\u00e9\n2,cafe\u0301\n")["label"].nunique() == 1
 
 
 def test_groups_that_are_equal_only_as_decimals_stay_two_groups(read):

@@ -1,5 +1,6 @@
 import os
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -77,7 +78,7 @@ def test_the_documented_spark_submit_line_works(folder, sample):
         ["sh", "-e", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True
     )
     assert run.returncode == 0, run.stdout + run.stderr
-    assert "starting Spark" in run.stdout + run.stderr
+    assert "SparkContext" in run.stdout + run.stderr
     assert (folder / "clean.csv").read_text() == sample.text(sample.right)
 
 
@@ -110,3 +111,39 @@ def test_spark_keeps_an_encoding_and_writes_a_workbook(spark, read, convert, fol
     convert("old.csv", "out.csv", "out.xlsx", master="local[2]", encoding="cp1252")
     assert (folder / "out.csv").read_bytes() == (folder / "old.csv").read_bytes()
     assert read(folder / "out.xlsx").equals(read(folder / "in.csv"))
+
+
+@pytest.fixture
+def server(spark, connect):
+    return f"sc://127.0.0.1:{spark.conf.get('spark.connect.grpc.binding.port')}"
+
+
+def test_the_command_runs_over_spark_connect(server, cli, folder, sample):
+    run = cli(f"clean in.csv -o out.csv --scored far.parquet --remote {server}")
+    assert run.status == 0, run.err
+    assert (folder / "out.csv").read_text() == sample.text(sample.right)
+    cli("clean in.csv --scored here.parquet")
+    assert pq.read_table("far.parquet").to_pylist() == pq.read_table("here.parquet").to_pylist()
+
+
+def test_a_connect_server_resolves_uris_and_replaces_nothing(server, convert, folder, sample):
+    for part, rows in ("a", sample.rows[:20]), ("b", sample.rows[20:]):
+        (folder / "parts" / f"half={part}").mkdir(parents=True)
+        (folder / "parts" / f"half={part}" / "0.csv").write_text(sample.text(rows))
+    source, output = ((folder / name).as_uri() for name in ("parts", "out.parquet"))
+    convert(source, output, remote=server)
+    assert pq.read_table("out.parquet")["half"].to_pylist() == ["a"] * 20 + ["b"] * 280
+    with pytest.raises(InputError, match="cannot replace"):
+        convert(source, output, remote=server)
+    (folder / "parts" / "_delta_log").mkdir()
+    with pytest.raises(InputError, match="Delta"):
+        convert(source, remote=server)
+
+
+def test_a_server_that_does_not_answer_is_named_without_its_token(connect, cli, monkeypatch):
+    monkeypatch.setattr("noisefilter.io.spark_session._SECONDS_TO_CONNECT", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        run = cli(
+            f"suspects in.csv --remote sc://127.0.0.1:{silent.getsockname()[1]}/;token=secret"
+        )
+    assert run.err == "Error: No Spark Connect server answers at 127.0.0.1.\n"

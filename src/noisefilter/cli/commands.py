@@ -1,6 +1,7 @@
 """The commands. Heavy imports wait until one runs, so that --help is quick."""
 
 import json
+import shlex
 from enum import StrEnum
 from typing import Annotated, Any, cast
 
@@ -15,7 +16,7 @@ from noisefilter.cli.options import (
     RunOptions,
     with_groups,
 )
-from noisefilter.names import TRUE_LABEL
+from noisefilter.names import CHECKED_LABEL, TRUE_LABEL
 
 app = typer.Typer(
     help="Find and remove wrong labels in classification data, in memory or on Spark.",
@@ -84,6 +85,7 @@ def clean(
     ] = False,
     report: Annotated[str | None, _path("Write a report as one HTML page.")] = None,
     summary: Annotated[str | None, _path("Write the summary as JSON; - prints it.")] = None,
+    save_filter: Annotated[str | None, _path("Save the trained filter, for --filter.")] = None,
     overwrite: Overwrite = False,
     reading: InputOptions,
     columns: ColumnOptions,
@@ -91,8 +93,10 @@ def clean(
     running: RunOptions,
 ) -> None:
     """Write the input without the rows whose labels are wrong."""
-    if not any([output, noisy, scored, report, summary]):
-        raise typer.BadParameter("Give --output, --noisy, --scored, --report or --summary.")
+    if not any([output, noisy, scored, report, summary, save_filter]):
+        raise typer.BadParameter(
+            "Give --output, --noisy, --scored, --report, --summary or --save-filter."
+        )
     if relabel and not output:
         raise typer.BadParameter("--relabel needs --output.")
     from noisefilter.cli.running import filtered, summary_of
@@ -105,12 +109,16 @@ def clean(
     paths = Paths(
         input=path,
         tables=[table for table in (output, noisy, scored) if table],
-        small_outputs=[small for small in (report, summary) if small and small != "-"],
+        small_outputs=[small for small in (report, summary, save_filter) if small and small != "-"],
         overwrite=overwrite,
     )
     with filtered(paths, reading, columns, filtering, running) as (files, result):
+        if save_filter:
+            files.save_filter(result.fitted, save_filter)
         if output:
-            files.write(result.relabeled if relabel else result.clean, output, relabeled=relabel)
+            files.write(
+                result.relabeled if relabel else files.clean_rows(result), output, relabeled=relabel
+            )
         if noisy:
             files.write(result.noisy, noisy)
         if scored:
@@ -157,9 +165,38 @@ def suspects(
     from noisefilter.io.files import Paths
 
     with filtered(Paths(input=path), reading, columns, filtering, running) as (files, result):
-        found = summary_of(result, files)
-        say("\n".join([found.headline, *found.notes, ""]))
-        show_suspects(files.for_people(result.most_suspect(rows)), files.columns.label)
+        found, table = summary_of(result, files), files.for_people(result.most_suspect(rows))
+    say("\n".join([found.headline, *found.notes, ""]))
+    show_suspects(table, files.columns.label)
+
+
+@app.command()
+@with_groups
+def review(
+    path: Input,
+    *,
+    output: Output,
+    rows: Rows = 100,
+    overwrite: Overwrite = False,
+    reading: InputOptions,
+    columns: ColumnOptions,
+    filtering: FilterOptions,
+    running: RunOptions,
+) -> None:
+    """Write a sheet of rows for a person to check, to be passed back with --checked."""
+    from noisefilter.cli.running import filtered, summary_of
+    from noisefilter.io.files import Paths
+    from noisefilter.io.sheets import sheet_format, write_sheet
+
+    sheet_format(output)
+    paths = Paths(input=path, small_outputs=[output], overwrite=overwrite)
+    with filtered(paths, reading, columns, filtering, running) as (files, result):
+        found, sheet = summary_of(result, files), result.to_review(rows)
+        write_sheet(sheet, [count.label for count in found.classes], output, files.draft(output))
+    rounds = [*(columns.checked or []), output]
+    checked = shlex.join(word for each in rounds for word in ("--checked", each))
+    say("\n".join([found.headline, *files.notes, f"Wrote {len(sheet):,} rows to {output}."]))
+    say(f"Put the right label of each into {CHECKED_LABEL}, then run clean with {checked}.")
 
 
 @app.command("add-noise")
@@ -175,6 +212,10 @@ def add_noise(
             help="To any other class, from every second class to the next, or on hard rows."
         ),
     ] = NoiseKind.uniform,
+    features: Annotated[
+        list[str] | None,
+        typer.Option(help="What makes a row hard, separated by commas.", metavar="COLUMNS"),
+    ] = None,
     seed: Annotated[int, typer.Option(help="The same seed changes the same rows.", min=0)] = 0,
     overwrite: Overwrite = False,
     reading: InputOptions,
@@ -185,9 +226,14 @@ def add_noise(
     from noisefilter.io.files import Paths
 
     paths = Paths(input=path, tables=[output], overwrite=overwrite)
-    with opened(paths, reading.read_options(), running) as files:
+    with opened(paths, reading.read_options(features=features), running) as files:
         rows = nf.add_noise(
-            files.rows, rate, kind=cast(Any, kind.value), label=files.columns.label, seed=seed
+            files.rows,
+            rate,
+            kind=cast(Any, kind.value),
+            label=files.columns.label,
+            features=files.columns.features,
+            seed=seed,
         )
         files.write(rows, output, relabeled=True)
     say("\n".join([*files.notes, f"Wrote {output}, with the original labels in {TRUE_LABEL}."]))

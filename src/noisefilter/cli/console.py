@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from noisefilter import progress
 from noisefilter.display import printable
 
 if TYPE_CHECKING:
@@ -34,14 +35,15 @@ class _Stages(logging.Handler):
 
 
 @contextmanager
-def progress(*, quiet: bool) -> Iterator[None]:
-    """Print the library's stages as they begin."""
+def show_progress(*, quiet: bool, verbose: bool) -> Iterator[None]:
+    """A bar in a terminal or, with `verbose`, a line for each stage wherever stderr goes."""
     log, handler = logging.getLogger("noisefilter"), _Stages()
     level = log.level
     log.addHandler(handler)
-    log.setLevel(logging.WARNING if quiet else logging.INFO)
+    log.setLevel(logging.INFO if verbose and not quiet else logging.WARNING)
     try:
-        yield
+        with progress.hidden() if quiet or verbose else progress.stage("starting"):
+            yield
     finally:
         log.removeHandler(handler)
         log.setLevel(level)

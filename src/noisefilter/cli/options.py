@@ -165,6 +165,10 @@ class FilterOptions:
         False
     )
 
+    filter: Annotated[
+        str | None, _filter("Judge by a saved filter, with no training.", metavar="PATH")
+    ] = None
+
     def build(self, n_jobs: int | None) -> Any:
         """The filter."""
         from noisefilter.filters import make_filter, unused_settings
@@ -191,11 +195,16 @@ class RunOptions:
     master: Annotated[
         str | None, _run("Run on Spark: local\\[*], yarn, spark://host:7077.", metavar="URL")
     ] = None
+    remote: Annotated[str | None, _run("Run on Spark Connect: sc://host:15002.", metavar="URL")] = (
+        None
+    )
     n_jobs: Annotated[
         int | None, _run("Threads to use in memory.", metavar="N", show_default="all cores")
     ] = None
     quiet: Annotated[bool, _run("Print no progress.", "--quiet", "-q")] = False
-    verbose: Annotated[bool, _run("Show Spark's log and full errors.", "--verbose", "-v")] = False
+    verbose: Annotated[
+        bool, _run("Show each stage, Spark's log and full errors.", "--verbose", "-v")
+    ] = False
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

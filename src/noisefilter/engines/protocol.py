@@ -106,6 +106,5 @@ class Engine(ABC):
     @contextmanager
     def stage(self, description: str) -> Iterator[None]:
         """Name the work done inside, for people who are watching."""
-        log.info(description)
         with progress.stage(description):
             yield

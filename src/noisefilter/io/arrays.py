@@ -14,10 +14,9 @@ NO_RECORDS = pa.array([], pa.string())
 
 def as_bytes(records: pa.Array, newline: str = "\n") -> pa.Buffer:
     """The records end to end. Arrow already stores strings that way."""
-    if not len(records):
-        return pa.py_buffer(b"")
     lines = whole(pc.binary_join_element_wise(records, "", newline))
-    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
+    n_bytes = pc.sum(pc.binary_length(lines)).as_py()
+    return lines.buffers()[2][:n_bytes] if n_bytes else pa.py_buffer(b"")
 
 
 def as_text(column: pa.Array) -> pa.Array:

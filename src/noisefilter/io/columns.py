@@ -75,12 +75,11 @@ class NamedColumns:
         return given
 
     def features_in(self, schema: pa.Schema) -> set[Hashable]:
-        """The columns that a filter will learn from."""
+        """The columns that a filter will go by."""
         if self.probabilities:
-            return set()
-        others = [name for name in (self.group, self.source, self.checked) if name]
-        roles = assign_roles(_FileSchema(schema), self.label, self.features, self.exclude + others)
-        return set(roles.features)
+            return set(self.probabilities)
+        arguments = {"features": None, **self.run_arguments()}
+        return set(assign_roles(_FileSchema(schema), **arguments).features)
 
 
 class _FileSchema(Schema):
@@ -97,8 +96,8 @@ def can_be_evaluated(names: Sequence[str]) -> bool:
 
 
 def plain(name: str) -> str:
-    """Without padding, letter case, or the ways in which Unicode can spell an accent."""
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    """Without padding, letter case, or the ways in which Unicode can spell one character."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def is_position(wanted: str) -> bool:

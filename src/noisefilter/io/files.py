@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import zlib
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 from noisefilter.errors import InputError
@@ -23,15 +23,16 @@ from noisefilter.io.local import LocalBackend
 from noisefilter.io.locations import LocalLocation, Location, check_outputs, is_uri
 from noisefilter.io.memory import USE_SPARK
 from noisefilter.io.options import ReadOptions
+from noisefilter.io.saved_filters import with_reading
 from noisefilter.io.staging import staged
 from noisefilter.io.writing import Writer
+from noisefilter.progress import stage
+from noisefilter.result import FittedFilter, Result
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from noisefilter.io.spark import SparkBackend
-
-log = logging.getLogger("noisefilter")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,9 +61,9 @@ class Files:
         self._backend, self._drafts, self.name = backend, drafts, backend.source.name
         form = backend.detect(options)
         targets = {table: output_format(table, paths.input, form) for table in paths.tables}
-        log.info("reading %s", self.name)
         self.rows: Any
-        self.rows, self.columns, self._reader = backend.read(form, options)
+        with stage(f"reading {self.name}"):
+            self.rows, self.columns, self._reader = backend.read(form, options)
         own = self._reader.format if self._reader else None
         self._targets = {path: own if to is form else to for path, to in targets.items()}
         self.skipped = +backend.skipped
@@ -89,12 +90,24 @@ class Files:
             sample, scan, reader=reader, target=target, label=label, relabeled=relabeled
         )
 
+    def clean_rows(self, result: Result) -> Any:
+        """`result.clean` as `write` needs it, which in memory spares a copy of the table."""
+        if self._reader is None or not isinstance(self._backend, LocalBackend):
+            return result.clean
+        is_kept = np.ones(len(self.rows), bool)
+        is_kept[result.noisy[RECORD].to_numpy()] = False
+        return self.rows.select([self.columns.label, RECORD]).filter(is_kept)
+
     def write(self, rows: Any, path: str, *, relabeled: bool = False) -> None:
         """Write some of the input's rows, perhaps with other labels or more columns."""
-        log.info("writing %s", path)
-        scan = partial(self._backend.scan, rows)
-        writer = self._writer(path, self._backend.sample(rows), scan, relabeled=relabeled)
-        self._backend.write(rows, writer, self._drafts[path], path)
+        with stage(f"writing {path}"):
+            scan = partial(self._backend.scan, rows)
+            writer = self._writer(path, self._backend.sample(rows), scan, relabeled=relabeled)
+            self._backend.write(rows, writer, self._drafts[path], path)
+
+    def save_filter(self, fitted: FittedFilter, path: str) -> None:
+        """Write a filter that was fitted on these rows."""
+        with_reading(fitted, self._reader).save(self.draft(path))
 
     def for_people(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Some rows without RECORD and, in memory, under their numbers from 1."""
@@ -113,6 +126,7 @@ def open_files(
     options: ReadOptions,
     *,
     master: str | None = None,
+    remote: str | None = None,
     n_threads: int | None = None,
     verbose: bool = False,
 ) -> Iterator[Files]:
@@ -125,6 +139,7 @@ def open_files(
         submitted = "PYSPARK_GATEWAY_PORT" in os.environ
         if (
             master
+            or remote
             or submitted
             or backend.source.is_dir()
             or any(map(is_uri, [paths.input, *paths.tables]))
@@ -133,9 +148,11 @@ def open_files(
             from noisefilter.io.spark import SparkBackend
             from noisefilter.io.spark_session import spark_session
 
-            log.info("starting Spark")
-            session = spark_session(master, submitted=submitted, verbose=verbose)
-            backend = SparkBackend(stack.enter_context(session), paths.input)
+            remote = remote or (None if master else os.environ.get("SPARK_REMOTE"))
+            with stage("starting Spark"):
+                session = spark_session(master, remote, submitted=submitted, verbose=verbose)
+                spark = stack.enter_context(session)
+            backend = SparkBackend(spark, paths.input, is_remote=bool(remote))
         if not backend.source.exists():
             raise InputError(f"There is no file or folder {paths.input}.")
         inputs = [backend.source, *(LocalLocation(Path(path)) for path in paths.small_inputs)]

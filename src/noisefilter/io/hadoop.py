@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pyspark.sql import SparkSession
 
@@ -15,6 +15,7 @@ from noisefilter.errors import InputError
 class HadoopLocation:
     """A `Location` behind the driver's JVM."""
 
+    can_move: ClassVar[bool] = True
     jvm: Any
     conf: Any
     path: Any

@@ -82,6 +82,7 @@ class CellProfile:
     """A few of the cells that look like numbers."""
     units: frozenset[str] = frozenset()
     """The empty string stands for numbers without one."""
+    has_amounts: bool = False
     n_words: int = 0
     """Cells that look like no number."""
     sketch: StringSketch | None = None
@@ -97,6 +98,7 @@ class CellProfile:
             self.n_cells + other.n_cells,
             _first(self.numbers | other.numbers, _FEW),
             _first(self.units | other.units, _FEW),
+            self.has_amounts or other.has_amounts,
             self.n_words + other.n_words,
             reduce(StringSketch.merge, sketches) if sketches else None,
             self.word or other.word,
@@ -110,7 +112,7 @@ def profile(cells: pa.Array, missing: Sequence[str], *, is_label: bool) -> CellP
     if len(cells) and not (missing or is_label):
         if fits("integer", cells):
             return _typed(NUMBER_TYPES, cells)
-        if fits("number", cells) and not pc.any(pc.is_in(cells, pa.array(NO_NUMBER))).as_py():
+        if _are_numbers(cells):
             return _typed(["number", "point", *["comma"] * fits("comma", cells)], cells)
     cells = _tidy(cells, [*(NO_CLASS if is_label else NO_NUMBER), *missing]).drop_null()
     candidates = LABEL_TYPES if is_label else FEATURE_TYPES
@@ -134,7 +136,16 @@ def profile(cells: pa.Array, missing: Sequence[str], *, is_label: bool) -> CellP
         return found
     numbers, units = split_units(cells)
     cell_types = [name for name in NUMBER_TYPES if not numbers.null_count and fits(name, numbers)]
-    return replace(found, cell_types=frozenset(cell_types), units=_some(pc.unique(units)))
+    units = _some(pc.unique(units))
+    return replace(found, cell_types=frozenset(cell_types), units=units, has_amounts=True)
+
+
+def _are_numbers(cells: pa.Array) -> bool:
+    """With no NaN, which is a missing value and says nothing of the column's type."""
+    with suppress(ValueError):
+        PARSERS["number"](cells[:16])
+        return not pc.any(pc.is_nan(PARSERS["number"](cells))).as_py()
+    return False
 
 
 def _typed(cell_types: Sequence[str], cells: pa.Array) -> CellProfile:
@@ -179,8 +190,9 @@ def decide(name: str, seen: CellProfile, options: ReadOptions) -> Conversion:
             "declare it with --missing, or pass the column to --categorical or --exclude."
         )
     if not (cell_types and seen.n_cells):
-        return _as_strings(seen)
-    return Conversion(_one_of(cell_types, name, seen, options), has_unit=bool(units))
+        is_text = seen.sketch and seen.sketch.is_text  # as a filter will find
+        return Conversion("text") if is_text else as_categories(seen)
+    return Conversion(_one_of(cell_types, name, seen, options), has_unit=seen.has_amounts)
 
 
 def _refuse_mixed_units(name: str, seen: CellProfile, units: list[str]) -> None:
@@ -214,10 +226,8 @@ def _one_of(cell_types: list[str], name: str, seen: CellProfile, options: ReadOp
     return cell_types[0]
 
 
-def _as_strings(seen: CellProfile) -> Conversion:
-    """What a filter will take for free text is left as it is."""
-    if seen.sketch and seen.sketch.is_text:
-        return Conversion("text")
+def as_categories(seen: CellProfile) -> Conversion:
+    """With one spelling for those that differ only in case or encoding, as ROME and Rome do."""
     if len(seen.categories) > MOST_CATEGORIES:
         return Conversion("category")
     usual = {plain(category): category for category in sorted(seen.categories)}

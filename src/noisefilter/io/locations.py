@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, Self
+from typing import ClassVar, Protocol, Self
 
 from noisefilter.errors import InputError
 from noisefilter.io.formats.base import open_file
@@ -16,6 +16,9 @@ from noisefilter.io.formats.base import open_file
 
 class Location(Protocol):
     """A file or folder, with the meanings of `pathlib`."""
+
+    can_move: ClassVar[bool]
+    """If not, it is written in place, and only where nothing is yet."""
 
     def __str__(self) -> str: ...
     @property
@@ -44,6 +47,7 @@ class Location(Protocol):
 class LocalLocation:
     """A `Location` on this machine."""
 
+    can_move: ClassVar[bool] = True
     path: Path
 
     def __str__(self) -> str:
@@ -101,6 +105,11 @@ def is_uri(path: str) -> bool:
     return bool(re.match(r"[a-z][a-z0-9+.-]+:/", path))
 
 
+def as_pattern(location: Location) -> str:
+    """Its address for Spark's readers, which take brackets and stars for wildcards."""
+    return re.sub(r"[][{}*?\\]", r"\\\g<0>", location.address())
+
+
 def check_outputs(
     inputs: Sequence[Location], outputs: Sequence[Location], *, overwrite: bool
 ) -> None:
@@ -112,6 +121,8 @@ def check_outputs(
             raise InputError(f"{output} is given for two outputs. Give each its own path.")
         if not output.exists():
             continue
+        if not output.can_move:
+            raise InputError(f"{output} exists, and this server cannot replace it safely.")
         if output.is_dir() and not _holds_only_parts(output):
             raise InputError(f"{output} is a folder with other files in it. Choose another path.")
         if isinstance(output, LocalLocation):

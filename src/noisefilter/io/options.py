@@ -1,6 +1,6 @@
 """What the user said about the input."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -25,3 +25,11 @@ class ReadOptions:
     decimal: str | None = None
     day_first: bool | None = None
     sheet: str | None = None
+
+    # The rest come from a saved filter.
+    trained_kinds: Mapping[str, str] | None = None
+    """The `Feature.kind` of each column that it learnt from."""
+    trained_label_kind: str | None = None
+    trained_width: int | None = None
+    first_index: int | None = None
+    """Of LIBSVM's features."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -37,7 +38,7 @@ class Reader:
 
     def parse(self, records: pa.Array) -> pa.Table:
         """The typed columns that learners get, and the records beside them."""
-        cells = self.format.cells(records)
+        cells = self.format.for_learners(self.format.cells(records))
         typed = [self.typed(cells, name) for name in cells.column_names]
         return pa.table([*typed, records], [*cells.column_names, RECORD])
 
@@ -94,12 +95,14 @@ def infer_reader(form: RecordFormat, options: ReadOptions, scan: Scan) -> Reader
         unused = [name for name in unused if name not in (*keys, *columns.text)]
         columns = replace(columns, exclude=[*columns.exclude, *unused])
 
-    conversions = _conversions(form, options, columns, seen, columns.features_in(schema), keys)
+    features = set(options.trained_kinds or columns.features_in(schema))
+    conversions = _conversions(form, options, columns, seen, features, keys)
     if columns.label not in labels:
         return Reader(form, columns, conversions, missing, {})
-    conversions |= dict.fromkeys(labels, conversions[columns.label])
     written = sorted({cell for _, cells in chunks for cell in cells}, key=lambda c: (len(c), c))
-    values = conversions[columns.label](pa.array(written, pa.string()), missing).to_pylist()
+    convert = replace(conversions[columns.label], respellings=_composed(written))
+    conversions |= dict.fromkeys(labels, convert)
+    values = convert(pa.array(written, pa.string()), missing).to_pylist()
     spellings = dict(zip(reversed(values), reversed(written), strict=True))
     spellings.pop(None, None)
     if columns.label not in (*columns.categorical, *form.declared_text):
@@ -117,22 +120,37 @@ def _conversions(
 ) -> dict[str, Conversion]:
     options = replace(options, decimal=options.decimal or inference.decimal_mark([*seen.values()]))
 
+    trained = {**(options.trained_kinds or {}), columns.label: options.trained_label_kind}
+
     def conversion(name: str) -> Conversion:
-        is_declared = name in form.declared_text
-        if name in columns.text or (is_declared and name not in keys):
+        is_declared, kind = name in form.declared_text, trained.get(name)
+        if kind in ("number", "time") and not seen[name].n_cells:
+            return Conversion("integer" if kind == "number" else "time")
+        if kind == "text" or name in columns.text or (is_declared and name not in keys):
             return Conversion("text")
         as_written = Conversion("text" if is_declared else "category")
         if name in columns.categorical:
             return as_written
+        if kind == "category" and name not in keys:
+            return inference.as_categories(seen[name])
+        if kind == "category":
+            return as_written
         try:
             found = inference.decide(name, seen[name], options)
         except InputError:
-            if name in features or name in columns.probabilities:
+            if name in features:
                 raise
             return as_written
         return as_written if name in keys and found.cell_type in ("category", "text") else found
 
     return {name: conversion(name) for name in seen}
+
+
+def _composed(labels: list[str]) -> dict[str, str]:
+    """An accent is one character or two by the system that saved it, and the class is the same."""
+    trimmed = {label.strip() for label in labels}
+    composed = {label: unicodedata.normalize("NFC", label) for label in trimmed}
+    return {label: to for label, to in composed.items() if to != label and to in trimmed}
 
 
 def _check_letter_case(column: str, classes: list[Any]) -> None:

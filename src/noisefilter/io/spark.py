@@ -11,31 +11,37 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from noisefilter.engines.spark_arrow import arrow_type
+from noisefilter.engines.spark_types import arrow_type
 from noisefilter.errors import InputError
 from noisefilter.io.columns import NamedColumns
+from noisefilter.io.connect import ServerLocation
 from noisefilter.io.formats import extension, xlsx
 from noisefilter.io.formats.base import RecordFormat, is_gzipped
 from noisefilter.io.formats.vectors import is_vector
 from noisefilter.io.hadoop import HadoopLocation
-from noisefilter.io.locations import LocalLocation, Location
+from noisefilter.io.locations import LocalLocation, Location, is_uri
 from noisefilter.io.options import ReadOptions
 from noisefilter.io.reading import Reader
 from noisefilter.io.spark_reading import SparkInput
 from noisefilter.io.spark_rows import Tables, gather, map_tables
+from noisefilter.io.spark_session import SHARED_PATHS
 from noisefilter.io.writing import Writer
 
 
 class SparkBackend:
     """Rows are a DataFrame, in which RECORD holds the text of the records."""
 
-    def __init__(self, spark: SparkSession, path: str) -> None:
-        self._spark = spark
+    def __init__(self, spark: SparkSession, path: str, *, is_remote: bool) -> None:
+        self._spark, self._is_remote = spark, is_remote
         self.source = self.locate(path)
         self.skipped = Counter[str]()
 
     def locate(self, path: str) -> Location:
-        """A path as Spark understands it."""
+        """A path as Spark understands it. A Connect server must see this machine's paths too."""
+        if self._is_remote:
+            return (
+                ServerLocation.of(self._spark, path) if is_uri(path) else LocalLocation(Path(path))
+            )
         location = HadoopLocation.of(self._spark, path)
         local = location.local_path()
         return LocalLocation(local) if local else location
@@ -72,11 +78,17 @@ class SparkBackend:
         if isinstance(writer.target, xlsx.Xlsx):
             self._write_workbook(rows, writer, writer.target, draft)
             return
+        if not draft.can_move:
+            self._write_parts(rows, writer, draft, name)
+            return
         staging, is_single = draft.parent(), not self.source.is_dir()
         assert staging is not None
         folder = staging.child("parts") if is_single else draft
         self._write_parts(rows.coalesce(1) if is_single else rows, writer, folder, name)
-        for part in folder.children():
+        parts = folder.children() if folder.exists() else []
+        if not any(part.name.startswith("part-") for part in parts):
+            raise InputError(f"Spark wrote {name} on another machine's disk. {SHARED_PATHS}")
+        for part in parts:
             if part.name.startswith("."):  # a checksum, which would not follow its file
                 part.move_to(staging.child(part.name))
             elif part.name.startswith("part-") and is_single:
@@ -119,4 +131,5 @@ class SparkBackend:
         target.save(chain.from_iterable(chunks), Path(str(draft)))
 
     def _describe(self, job: str) -> None:
-        self._spark.sparkContext.setJobDescription(f"noisefilter: {job}")
+        if not self._is_remote:
+            self._spark.sparkContext.setJobDescription(f"noisefilter: {job}")

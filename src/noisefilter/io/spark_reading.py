@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -14,7 +13,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from noisefilter.errors import InputError
 from noisefilter.io.arrays import NO_RECORDS
@@ -30,7 +28,7 @@ from noisefilter.io.formats.base import (
 )
 from noisefilter.io.formats.delimited import Delimited
 from noisefilter.io.formats.xlsx import is_workbook
-from noisefilter.io.locations import Location
+from noisefilter.io.locations import Location, as_pattern
 from noisefilter.io.options import ReadOptions
 from noisefilter.io.reading import Reader, infer_reader
 from noisefilter.io.spark_rows import Tables, gather, map_tables, quoted
@@ -38,6 +36,9 @@ from noisefilter.io.spark_session import configure
 
 _BYTES_A_TASK = 64 << 20
 _FEWEST_TASKS = 8
+# In SQL, since PySpark's functions serve either classic sessions or Connect's in one process.
+_MAY_RUN_ON = """contains(value, '"') AND (
+    (length(value) - length(replace(value, '"'))) % 2 = 1 OR contains(value, r'\\"'))"""
 
 
 class SparkInput:
@@ -46,7 +47,7 @@ class SparkInput:
     def __init__(self, spark: SparkSession, source: Location) -> None:
         self._spark, self._source, self._files = spark, source, data_files(source)
         self._partitions = partition_types(source, self._files) if source.is_dir() else {}
-        self._pattern = re.sub(r"[][{}*?\\]", r"\\\g<0>", source.address())
+        self._pattern = as_pattern(source)
 
     def detect(self, options: ReadOptions) -> RecordFormat | None:
         """The format of the first file, which the others must share."""
@@ -67,7 +68,7 @@ class SparkInput:
         """The rows of Parquet files."""
         rows = self._in_order(self._spark.read.parquet(self._pattern, mergeSchema=True))
         types = {name: to for name, to in self._partitions.items() if name in rows.columns}
-        return rows.withColumns({name: F.col(quoted(name)).cast(to) for name, to in types.items()})
+        return rows.withColumns({name: rows[quoted(name)].cast(to) for name, to in types.items()})
 
     def text(
         self, form: RecordFormat, options: ReadOptions, skipped: Skipped
@@ -105,37 +106,34 @@ class SparkInput:
                 self._pattern, lineSep=form.newline[-1], recursiveFileLookup=not self._partitions
             )
 
-        if isinstance(form, Delimited):
-            has_odd_quotes = (F.length("value") - F.length(F.replace("value", F.lit('"')))) % 2 == 1
-            may_run_on = has_odd_quotes | F.contains("value", F.lit('\\"'))
-            if not load().filter(F.contains("value", F.lit('"')) & may_run_on).isEmpty():
-                # A quoted cell may span lines, and a split must not fall inside it.
-                whole_files = {"files.maxPartitionBytes": "1p", "files.openCostInBytes": "1p"}
-                if not configure(self._spark, whole_files):
-                    raise InputError(
-                        "This server would cut the input inside a quoted cell. Save it as Parquet."
-                    )
+        if isinstance(form, Delimited) and not load().filter(_MAY_RUN_ON).isEmpty():
+            # A quoted cell may span lines, and a split must not fall inside it.
+            whole_files = {"files.maxPartitionBytes": "1p", "files.openCostInBytes": "1p"}
+            if not configure(self._spark, whole_files):
+                raise InputError(
+                    "This server could cut the input inside a quoted cell. Use Parquet."
+                )
         lines = load()
         own = getattr(form, "names", ())
         return self._in_order(
             lines,
-            F.col("value").cast("binary"),
-            F.xxhash64("_metadata.file_path").alias("__file__"),
-            (F.col("_metadata.file_block_start") == 0).alias("__is_start__"),
+            "binary(value) AS value",
+            "xxhash64(_metadata.file_path) AS __file__",
+            "_metadata.file_block_start = 0 AS __is_start__",
             *(quoted(name) for name in lines.columns[1:] if name not in own),
         )
 
-    def _in_order(self, rows: DataFrame, *columns: Any) -> DataFrame:
+    def _in_order(self, rows: DataFrame, *columns: str) -> DataFrame:
         """Spark lists parts by size. Order them by name, as if they were one file."""
         columns = columns or ("*",)
         if len(self._files) == 1:
-            return rows.select(*columns)
+            return rows.selectExpr(*columns)
         keys = {
-            "__path__": F.col("_metadata.file_path"),
-            "__block__": F.col("_metadata.file_block_start"),
-            "__row__": F.monotonically_increasing_id(),
+            "__path__": "_metadata.file_path",
+            "__block__": "_metadata.file_block_start",
+            "__row__": "monotonically_increasing_id()",
         }
-        keyed = rows.select(*columns, *(key.alias(name) for name, key in keys.items()))
+        keyed = rows.selectExpr(*columns, *(f"{key} AS {name}" for name, key in keys.items()))
         n_bytes = sum(file.size() for file in self._files)
         n_tasks = max(min(len(self._files), _FEWEST_TASKS), n_bytes // _BYTES_A_TASK)
         blocks = keyed.repartitionByRange(n_tasks, "__path__", "__block__")

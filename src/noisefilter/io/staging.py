@@ -48,8 +48,9 @@ def staged(outputs: Sequence[Location], *, overwrite: bool) -> Iterator[list[Loc
     """Yield a draft for each output, and move the drafts into place once all are written."""
     replacements: list[_Replacement] = []
     try:
-        replacements.extend(map(_Replacement, outputs))
-        yield [replacement.draft for replacement in replacements]
+        replacements.extend(_Replacement(output) for output in outputs if output.can_move)
+        drafts = (replacement.draft for replacement in replacements)
+        yield [next(drafts) if output.can_move else output for output in outputs]
         for replacement in replacements:
             replacement.carry_out(overwrite=overwrite)
     except BaseException as error:

@@ -56,8 +56,9 @@ class Writer:
         if target is None or (keeps_records and not added):
             return writer
         if not (keeps_records or isinstance(target, Libsvm)):
-            columns = (column.name for column in sample.schema if vectors.is_vector(column.type))
-            writer = replace(writer, vector_sizes={n: vectors.size_of(sample[n]) for n in columns})
+            table = writer.table(sample)
+            names = (column.name for column in table.schema if vectors.is_vector(column.type))
+            writer = replace(writer, vector_sizes={n: vectors.size_of(table[n]) for n in names})
 
         def distinct() -> dict[str, list[str]]:
             return writer._categories(scan)

@@ -55,8 +55,10 @@ def test_sparks_backslashes_are_read_and_written(read, convert, folder, written,
     assert pd.read_csv("out.tsv", sep="\t")["note"].tolist()[3::17] == [meant, meant]
 
 
-def test_a_carriage_return_inside_a_line_ends_no_row(read):
-    assert read(table({3: "a\rb"}, "\t"))["note"].iloc[3] == "a\rb"
+@pytest.mark.parametrize(("newline", "note"), [("\n", "a\rb"), ("\r", "a\nb")])
+def test_another_kind_of_line_end_than_the_files_ends_no_row(read, newline, note):
+    content = table({3: "here"}, ";").replace("\n", newline).replace("here", note)
+    assert read(content)["note"].iloc[3] == note
 
 
 @pytest.mark.parametrize("header", ["0,1,2", "a,b,a"])

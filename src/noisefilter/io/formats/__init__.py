@@ -71,13 +71,18 @@ def _format_of(lines: list[str], newline: str, options: ReadOptions) -> RecordFo
     ):
         return JsonLines()
     if re.match(LINE, content[0]) and any(":" in line for line in content):
-        return Libsvm()
+        return Libsvm(first_index=options.first_index, n_features=options.trained_width)
     return find_layout(lines, newline, options)
 
 
 def extension(path: str) -> str:
     """In lower case, and without `.gz`."""
     return PurePosixPath(path.lower().removesuffix(".gz")).suffix
+
+
+def is_table_name(path: str) -> bool:
+    """Whether the extension is that of a format."""
+    return extension(path) in _BY_EXTENSION
 
 
 def output_format(

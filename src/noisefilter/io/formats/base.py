@@ -100,6 +100,10 @@ class RecordFormat:
         """The records' columns. Those of strings are typed later."""
         raise NotImplementedError
 
+    def for_learners(self, cells: pa.Table) -> pa.Table:
+        """What a filter gets of the cells."""
+        return cells
+
     def describing(self, schema: pa.Schema, label: str, distinct: Distinct) -> Self:
         """This format with the header for a table."""
         return self

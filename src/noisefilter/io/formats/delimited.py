@@ -74,9 +74,13 @@ class Delimited(RecordFormat):
         if self.separator == " ":
             records = pc.ascii_trim_whitespace(records)
         inside = {"doubled": '(?:[^"]|"")*', "backslash": r'[^"\\]*'}.get(self.quotes[0])
-        bare = rf'[^{mark}"\r{BYTE_ORDER_MARK}]' + ("+" if self.separator == " " else "*")
+        bare = rf'[^{mark}"\r\n{BYTE_ORDER_MARK}]' + ("+" if self.separator == " " else "*")
         cell = f'(?:{bare}|"{inside}")' if inside else bare
-        standard = pc.match_substring_regex(records, f"^{cell}(?:{mark}{cell})*$")
+        text = bytes(as_bytes(records, ""))
+        if self.separator == " " or any(odd.encode() in text for odd in f'"\r\n{BYTE_ORDER_MARK}'):
+            standard = pc.match_substring_regex(records, f"^{cell}(?:{mark}{cell})*$")
+        else:
+            standard = pa.repeat(True, len(records))
         return read_cells(records, standard, self.names, self.separator, self._row)
 
     def _row(self, record: str) -> list[str | None]:

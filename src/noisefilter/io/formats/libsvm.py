@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from noisefilter.data.vectors import from_matrix
 from noisefilter.display import shorten
 from noisefilter.errors import InputError
-from noisefilter.io.arrays import as_text, is_number, whole
+from noisefilter.io.arrays import as_text, is_number, whole, with_column
 from noisefilter.io.formats.base import Distinct, RecordFormat, Scan
 from noisefilter.io.formats.vectors import as_matrix, is_vector
 
@@ -26,8 +26,10 @@ LINE = rf"^{_GAP}*{_VALUE}(?:{_QUERY})?(?:{_GAP}+[0-9]{{1,9}}:{_VALUE})*{_GAP}*(
 class Libsvm(RecordFormat):
     """Read as the columns `label`, `features` and, if any row has a query id, `qid`."""
 
-    first_index: int = 1
+    first_index: int | None = None
     size: int = 0
+    n_features: int | None = None
+    """How many a saved filter knows. A new batch may have fewer or more."""
     has_queries: bool = False
 
     def why_skipped(self, line: str) -> str | None:
@@ -37,9 +39,16 @@ class Libsvm(RecordFormat):
     def settled(self, scan: Scan) -> Self:
         """With the range of the indices."""
         lows, highs, queries = zip(*scan(_check), strict=True)
-        first = min(lows)
+        first = min(lows) if self.first_index is None else self.first_index
+        if min(lows) < first:
+            raise InputError(
+                "The filter's training rows count their indices from 1, and these from 0."
+            )
         return replace(
-            self, first_index=first, size=max(highs) + 1 - first, has_queries=any(queries)
+            self,
+            first_index=first,
+            size=max(max(highs) + 1 - first, self.n_features or 0),
+            has_queries=any(queries),
         )
 
     def cells(self, records: pa.Array) -> pa.Table:
@@ -47,10 +56,17 @@ class Libsvm(RecordFormat):
         from scipy.sparse import csr_array
 
         labels, offsets, indices, values = _tokens(records)
-        parts = values.cast(pa.float64()).to_numpy(), indices - self.first_index, offsets
+        parts = values.cast(pa.float64()).to_numpy(), indices - (self.first_index or 0), offsets
         features = from_matrix(csr_array(parts, shape=(len(records), self.size)))
         queries = {"qid": _queries(records).cast(pa.int64())} if self.has_queries else {}
         return pa.table({"label": labels, **queries, "features": features})
+
+    def for_learners(self, cells: pa.Table) -> pa.Table:
+        """Without the features that a saved filter has never seen."""
+        if self.n_features in (None, self.size):
+            return cells
+        known = as_matrix(cells, "features", self.size)[:, : self.n_features]
+        return with_column(cells, "features", from_matrix(known))
 
     def describing(self, schema: pa.Schema, label: str, distinct: Distinct) -> Self:
         """Refuses columns that hold anything but numbers."""

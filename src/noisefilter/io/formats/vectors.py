@@ -23,13 +23,13 @@ def size_of(column: pa.ChunkedArray) -> int:
     return int(Vectors(whole(column)).lengths.max(initial=0))
 
 
-def as_matrix(table: pa.Table, name: str) -> Any:
+def as_matrix(table: pa.Table, name: str, size: int = 0) -> Any:
     """A column of numbers or vectors as a CSR matrix. A missing number is NaN."""
     from scipy.sparse import csr_array
 
     column = whole(table[name])
     if is_vector(column.type):
-        return Vectors(column).to_sparse(size_of(column))
+        return Vectors(column).to_sparse(size or size_of(column))
     try:
         return csr_array(column.cast(pa.float64()).to_numpy(zero_copy_only=False)[:, None])
     except pa.ArrowInvalid:
