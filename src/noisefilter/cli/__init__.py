@@ -1,5 +1,6 @@
 """The `noisefilter` command."""
 
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         # Leave by an exception when a scheduler stops the run, so that drafts are removed.
         signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+        if isinstance(sys.stdout, io.TextIOWrapper):  # labels may be in a script that it lacks
+            sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="noisefilter")
     except InputError as error:

@@ -199,7 +199,7 @@ class RunOptions:
         None
     )
     n_jobs: Annotated[
-        int | None, _run("Threads to use in memory.", metavar="N", show_default="all cores")
+        int | None, _run("Threads to use in memory.", metavar="N", min=1, show_default="all cores")
     ] = None
     quiet: Annotated[bool, _run("Print no progress.", "--quiet", "-q")] = False
     verbose: Annotated[

@@ -21,8 +21,7 @@ def as_bytes(records: pa.Array, newline: str = "\n") -> pa.Buffer:
 
 def as_text(column: pa.Array) -> pa.Array:
     """Any column as strings, with nested values as JSON and bytes as hexadecimal."""
-    if pa.types.is_dictionary(column.type):
-        return as_text(column.cast(column.type.value_type))
+    column = decoded(column)
     if pa.types.is_nested(column.type):
         show = to_json
     elif "binary" in str(column.type) or isinstance(column.type, pa.BaseExtensionType):
@@ -30,6 +29,11 @@ def as_text(column: pa.Array) -> pa.Array:
     else:
         return column.cast(pa.string())
     return pa.array([v if v is None else show(v) for v in column.to_pylist()], pa.string())
+
+
+def decoded(column: pa.Array) -> pa.Array:
+    """The values themselves, where a column holds their codes."""
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
 def to_json(value: object) -> str:

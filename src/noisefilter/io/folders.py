@@ -19,7 +19,7 @@ def data_files(source: Location) -> list[Location]:
         return [source]
     above = source.parent()
     while above is not None:
-        with suppress(PermissionError):
+        with suppress(PermissionError):  # a user may be allowed to see only the input
             _check_has_no_log(above)
         above = above.parent()
     return list(_walk(source))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
 from noisefilter.errors import InputError
@@ -53,7 +54,13 @@ class HadoopLocation:
         return str(self)
 
     def exists(self) -> bool:
-        return self._files.exists(self.path)
+        try:
+            return self._files.exists(self.path)
+        except Py4JJavaError as error:
+            cause = error.java_exception.toString()
+            if "Access" in cause:
+                raise PermissionError(cause) from None
+            raise
 
     def is_dir(self) -> bool:
         return self._files.isDirectory(self.path)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import chain
@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from noisefilter.errors import InputError
 from noisefilter.io import memory
-from noisefilter.io.arrays import NO_RECORDS, whole, with_column
+from noisefilter.io.arrays import NO_RECORDS, decoded, whole, with_column
 from noisefilter.io.columns import RECORD, NamedColumns
 from noisefilter.io.formats import HEAD_BYTES, detect, parquet
 from noisefilter.io.formats.base import NO_ROWS, RecordFormat, in_chunks, is_gzipped, open_file
@@ -66,7 +66,7 @@ class LocalBackend:
         if not len(spool):
             raise InputError(NO_ROWS)
         reader = infer_reader(form, options, self._scan_records)
-        return self._parse(reader, spool), reader.columns, reader
+        return self._parse(reader, spool, bool(options.trained_kinds)), reader.columns, reader
 
     def _chunks(self, form: RecordFormat) -> Iterator[pa.Array]:
         unpacked = 0
@@ -80,15 +80,17 @@ class LocalBackend:
         with ThreadPoolExecutor(self._n_threads) as pool:
             return list(pool.map(lambda at: look(spool[at]), range(len(spool))))
 
-    def _parse(self, reader: Reader, spool: Spool) -> pa.Table:
+    def _parse(self, reader: Reader, spool: Spool, is_new_batch: bool) -> pa.Table:
         self._schema = schema = reader.parse(NO_RECORDS).drop_columns(RECORD).schema
-        # One chunk has little to gain, and labels and keys are shown to people as they are.
-        narrow = reader.columns.features_in(schema) if len(spool) > 1 else set()
+        shrink: dict[Hashable, Callable[[pa.Array], pa.Array]] = {}
+        if len(spool) > 1:
+            shrink = dict.fromkeys(reader.columns.features_in(schema), memory.narrowed)
+            if not is_new_batch:  # which may lack the class that a filter suggests
+                shrink[reader.columns.label] = memory.coded
 
         def parse(records: pa.Array) -> list[pa.Array]:
             rows = reader.parse(records)
-            columns = ((name, whole(rows[name])) for name in schema.names)
-            return [memory.narrowed(cells) if name in narrow else cells for name, cells in columns]
+            return [shrink.get(name, whole)(whole(rows[name])) for name in schema.names]
 
         pieces = zip(*self._scan_records(parse), strict=True)
         columns = list(map(memory.joined, pieces, schema.types))
@@ -123,4 +125,5 @@ class LocalBackend:
         for at in np.flatnonzero(np.diff(ends)).tolist() or [0]:
             start, end = ends[at : at + 2]
             records = self._spool[at].take(numbers[start:end] - self._spool.starts[at])
-            yield with_column(rows[start:end], RECORD, records)
+            some = with_column(rows[start:end], RECORD, records)
+            yield pa.table(list(map(decoded, some.columns)), some.column_names)

@@ -51,22 +51,24 @@ def narrowed(column: pa.Array) -> pa.Array:
     if column.type == pa.float64():
         single = column.cast(pa.float32(), safe=False)
         return single if pc.all(pc.equal(single, column), min_count=0).as_py() else column
-    if column.type == pa.string():
-        codes = column.dictionary_encode()
-        if len(codes.dictionary) <= _MOST_CODES:
-            return codes.cast(pa.dictionary(pa.int8(), pa.string()))
-    return column
+    return coded(column) if column.type == pa.string() else column
+
+
+def coded(column: pa.Array) -> pa.Array:
+    """One byte a row, if the values are few."""
+    codes = column.dictionary_encode()
+    is_small = len(codes.dictionary) <= _MOST_CODES
+    return codes.cast(pa.dictionary(pa.int8(), column.type)) if is_small else column
 
 
 def joined(pieces: Sequence[pa.Array], wide: pa.DataType) -> pa.ChunkedArray:
-    """`narrowed` pieces of a column of the type `wide`, in the narrowest type that holds all."""
+    """Pieces of a column of the type `wide`, in the narrowest of their types that holds all."""
     types = {piece.type for piece in pieces}
-    common = max(types, key=lambda found: found.bit_width) if wide == pa.int64() else wide
-    if len(types) == 1 and not pa.types.is_dictionary(pieces[0].type):
+    if all(map(pa.types.is_dictionary, types)):
+        if len(pc.unique(pa.chunked_array(piece.dictionary for piece in pieces))) <= _MOST_CODES:
+            return pa.chunked_array(pieces).unify_dictionaries()
+    elif len(types) == 1:
         return pa.chunked_array(pieces)
-    if (
-        len(types) == 1
-        and len(pc.unique(pa.chunked_array(p.dictionary for p in pieces))) <= _MOST_CODES
-    ):
-        return pa.chunked_array(pieces).unify_dictionaries()
-    return pa.chunked_array(piece.cast(common) for piece in pieces)
+    if all(map(pa.types.is_integer, types)):
+        wide = max(types, key=lambda found: found.bit_width)
+    return pa.chunked_array(piece.cast(wide) for piece in pieces)

@@ -15,7 +15,7 @@ import pyarrow.json
 
 from noisefilter.display import shorten
 from noisefilter.errors import InputError
-from noisefilter.io.arrays import as_bytes, as_text, is_number, to_json
+from noisefilter.io.arrays import as_bytes, as_text, decoded, is_number, to_json
 from noisefilter.io.formats.base import RecordFormat, Scan
 
 _PAST_INT64 = r"[:,\[]\s*-?(9\d{18}|\d{20,})\s*[,}\]]"  # Arrow would round them to floats
@@ -177,8 +177,7 @@ def _members(cells: pa.Table) -> pa.Array:
 
 
 def _values(column: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
+    column = decoded(column)
     text = as_text(column)
     if pa.types.is_floating(column.type):
         text = pc.replace_substring_regex(

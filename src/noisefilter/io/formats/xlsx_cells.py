@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from noisefilter.display import shorten
 from noisefilter.errors import InputError
-from noisefilter.io.arrays import as_text, is_number
+from noisefilter.io.arrays import as_text, decoded, is_number
 
 MOST_CHARACTERS = 32_767
 AS_TEXT = "@"
@@ -50,8 +50,7 @@ def from_sheet(cell: Any) -> Cell | None:
 
 def from_column(column: pa.Array) -> list[Cell | None]:
     """Values that Excel would round or cannot show, such as long ids, become text."""
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
+    column = decoded(column)
     cells = [Cell(text) if text else None for text in as_text(column).to_pylist()]
     is_day = pa.types.is_date(column.type) or pa.types.is_timestamp(column.type)
     if is_number(column.type) or is_day or pa.types.is_boolean(column.type):
@@ -95,7 +94,7 @@ def to_sheet(cell: Cell, sheet: Any) -> Any:
                 "more. Write .parquet or .csv instead."
             )
         written = WriteOnlyCell(sheet, escaped or None)
-        written.data_type = "s"
+        written.data_type = "s" if text else "n"
         if not text[:1].isalpha():
             number_format = AS_TEXT
     elif cell_type == "number":
