@@ -154,7 +154,7 @@ class EnsembleFilter(Method):
 class NoiseFilter(EnsembleFilter):
     """Removes the rows whose label is probably wrong, and keeps those that are merely hard.
 
-    It picks its learners by the table's size and kind. A forest of `n_trees` is one of them.
+    It picks its learners by the table's size and kind. `n_trees` sizes those that have trees.
     """
 
     finds_markers = True

@@ -30,6 +30,9 @@ DISGUISES = {
     "exact": lambda data, random: data,
     "new ids": lambda data, random: data.assign(id=random.permutation(len(data))),
     "one column redrawn": lambda data, random: data.assign(x5=random.normal(size=len(data))),
+    "two columns added": lambda data, random: data.assign(
+        split=random.random(len(data)), weight=random.random(len(data))
+    ),
     "new times": lambda data, random: with_times(data, random, "created", "updated"),
     "jitter": lambda data, random: data.assign(
         **{name: data[name] + random.normal(0, 0.03, len(data)) for name in FEATURES}

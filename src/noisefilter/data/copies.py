@@ -68,7 +68,7 @@ class Copies:
 
 
 def _differing_columns(sample: Block, encoder: FeatureEncoder, n_rows: int) -> list[range]:
-    """Those that hide copies: a column, the times, or both.
+    """Those that hide copies: any one column, the times, and those whose values never recur.
 
     Leaving them out makes many rows equal, labels and all. Where rows merely lie dense, leaving
     out a further column does so again.
@@ -86,11 +86,14 @@ def _differing_columns(sample: Block, encoder: FeatureEncoder, n_rows: int) -> l
     def is_specific(without: set[int]) -> bool:
         return not _is_coarse(features, [spans[at] for at in without], 10 * n_rows)
 
-    times = {at for at, feature in enumerate(encoder.features) if isinstance(feature, TimeFeature)}
-    trials = [{at} for at in range(len(spans))]
-    trials += [times | trial for trial in trials] if times else []
     # A sample holds both copies of a row less often than the table does.
     before, least = n_equal(set()), max(MIN_REVEALED_SHARE * len(sample) ** 2 / n_rows, 5)
+    times = {at for at, feature in enumerate(encoder.features) if isinstance(feature, TimeFeature)}
+    unique = {at for at, term in enumerate(terms) if _n_repeated(term) <= before + least}
+    trials = [{at} for at in range(len(spans))]
+    for always in (times, times | unique) if unique - times else (times,):
+        if always and len(always) < len(spans):
+            trials += [always, *(always | {at} for at in range(len(spans)) if at not in always)]
     gains = [(n_equal(trial) - before, trial) for trial in trials]
     revealing = [(gain, trial) for gain, trial in gains if gain > least and is_specific(trial)]
     if not revealing:

@@ -51,10 +51,10 @@ def find_markers(out_of_fold: OutOfFold) -> Markers:
     features = [feature for feature in data.encoder.features if feature.name in columns]
     times = [feature.name for feature in features if isinstance(feature, TimeFeature)]
     named = [name for name in columns if re.search(SOURCE_WORDS, name, re.IGNORECASE)]
-    tried = [*times, *named, *(feature.name for feature in features if feature.n_codes), *columns]
+    likely = [*times, *named, *(feature.name for feature in features if feature.n_codes)]
     suspects = (
-        table.bad_rows(name, columns[name][table.rows], name in times or name in named)
-        for name in list(dict.fromkeys(tried))[:MAX_FEATURES_TRIED]
+        table.bad_rows(name, columns[name][table.rows], name in likely)
+        for name in list(dict.fromkeys([*likely, *columns]))[:MAX_FEATURES_TRIED]
     )
     ranked = sorted(filter(None, suspects), key=lambda bad: -bad.strength)
     for bad in ranked[:MAX_SWAPS]:
@@ -89,9 +89,12 @@ class _Predicted:
     def disputed(self) -> np.ndarray:
         return self.proba.argmax(axis=1) != self.label
 
-    def bad_rows(self, name: str, values: np.ndarray, any_order: bool) -> BadRows | None:
-        """The levels at which the labels are disputed far more often than elsewhere."""
-        runs_on = any_order or (np.diff(values) >= 0).all() or (np.diff(values) <= 0).all()
+    def bad_rows(self, name: str, values: np.ndarray, likely: bool) -> BadRows | None:
+        """The levels at which the labels are disputed far more often than elsewhere.
+
+        A plain number is less `likely` to be a marker, and must show more.
+        """
+        runs_on = likely or (np.diff(values) >= 0).all() or (np.diff(values) <= 0).all()
         first = np.unique(values[:1_000])
         if not runs_on and (
             len(first) > min(MAX_LEVELS, len(values) / 20) or (first % 1 > 0).any()
@@ -102,11 +105,14 @@ class _Predicted:
         n_rows, n_disputed = np.bincount(level), np.bincount(level, self.disputed).astype(int)
         elsewhere = (n_disputed.sum() - n_disputed + 1) / (len(level) - n_rows + 2)
         by_chance = bdtrc(n_disputed - 1, n_rows, elsewhere) * len(n_rows)
-        mask = ((n_disputed > (elsewhere + MIN_EXCESS) * n_rows) & (by_chance < 0.01))[level]
+        mask = (
+            (n_disputed > (elsewhere + MIN_EXCESS) * n_rows)
+            & (by_chance < (0.01 if likely else 1e-5))
+        )[level]
         if not 20 <= mask.sum() <= len(mask) - 20:
             return None
         guessing = 1 - np.bincount(self.label[~mask]).max() / (~mask).sum()
-        if self.disputed[~mask].mean() >= guessing / 2:
+        if self.disputed[~mask].mean() >= 0.8 * guessing:
             return None  # no labels are shown to be reliable
         return BadRows(abs(np.corrcoef(mask, self.disputed)[0, 1]), name, mask)
 
