@@ -71,6 +71,12 @@ def test_copies_are_found_where_the_sample_holds_few_pairs(monkeypatch):
     assert result.summary.n_copies == pytest.approx(len(ORIGINAL), rel=0.1)
 
 
+def test_a_row_that_comes_many_times_teaches_no_more_than_once():
+    logistic, some = nf.EnsembleFilter([nf.LogisticRegression(l2=50)]), ORIGINAL[:200]
+    once, often = (logistic.run(pd.concat([some] * n)).scored.noise_score[:200] for n in (1, 6))
+    assert often.to_numpy() == pytest.approx(once.to_numpy(), abs=0.01)
+
+
 def test_texts_that_differ_in_a_word_are_copies(tmp_path):
     random = np.random.default_rng(0)
     words = np.array(["".join(random.choice(list("aeioubdgklmnprst"), 6)) for _ in range(1_500)])

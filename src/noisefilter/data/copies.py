@@ -16,7 +16,7 @@ from noisefilter.data.encoder import FeatureEncoder
 from noisefilter.data.features.time import TimeFeature
 from noisefilter.data.hashing import MISSING
 from noisefilter.data.near_copies import SAME_LABEL, NearCopies
-from noisefilter.data.row_hashes import hash_rows
+from noisefilter.data.row_hashes import hash_rows, n_repeated
 from noisefilter.data.similar_sets import SimilarSets
 from noisefilter.storage import stored
 
@@ -81,7 +81,7 @@ def _differing_columns(sample: Block, encoder: FeatureEncoder, n_rows: int) -> l
     labelled = unlabelled + sample.label.astype(np.uint64)
 
     def n_equal(without: set[int], hashes: np.ndarray = labelled) -> int:
-        return _n_repeated(hashes - sum((terms[at] for at in without), np.uint64(0)))
+        return n_repeated(hashes - sum((terms[at] for at in without), np.uint64(0)))
 
     def is_specific(without: set[int]) -> bool:
         return not _is_coarse(features, [spans[at] for at in without], 10 * n_rows)
@@ -89,7 +89,7 @@ def _differing_columns(sample: Block, encoder: FeatureEncoder, n_rows: int) -> l
     # A sample holds both copies of a row less often than the table does.
     before, least = n_equal(set()), max(MIN_REVEALED_SHARE * len(sample) ** 2 / n_rows, 5)
     times = {at for at, feature in enumerate(encoder.features) if isinstance(feature, TimeFeature)}
-    unique = {at for at, term in enumerate(terms) if _n_repeated(term) <= before + least}
+    unique = {at for at, term in enumerate(terms) if n_repeated(term) <= before + least}
     trials = [{at} for at in range(len(spans))]
     for always in (times, times | unique) if unique - times else (times,):
         if always and len(always) < len(spans):
@@ -104,11 +104,6 @@ def _differing_columns(sample: Block, encoder: FeatureEncoder, n_rows: int) -> l
     lie_dense = any(n_equal(more) - before > 1.5 * gain and is_specific(more) for more in further)
     agree = gain > SAME_LABEL * (n_equal(best, unlabelled) - n_equal(set(), unlabelled))
     return [spans[at] for at in sorted(best)] if agree and not lie_dense else []
-
-
-def _n_repeated(hashes: np.ndarray) -> int:
-    in_order = np.sort(hashes)
-    return int(np.count_nonzero(in_order[1:] == in_order[:-1]))
 
 
 def _is_coarse(features: Any, ignored: list[range], n_rows: int) -> bool:

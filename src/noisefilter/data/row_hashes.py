@@ -25,6 +25,11 @@ def hash_rows(features: Any, columns: range | None = None) -> np.ndarray:
     return hashes
 
 
+def n_repeated(hashes: np.ndarray) -> int:
+    in_order = np.sort(hashes)
+    return int(np.count_nonzero(in_order[1:] == in_order[:-1]))
+
+
 def _read_only(values: np.ndarray) -> np.ndarray:
     view = values.astype(np.float64, copy=False).view()
     view.flags.writeable = False  # Numba would compile once more for read-only input

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from noisefilter.data.block import Block
+from noisefilter.data.row_hashes import n_repeated
 from noisefilter.randomness import uniform
 
 SAMPLE_BYTES = 128 << 20
@@ -16,6 +17,7 @@ SAMPLE_BYTES = 128 << 20
 BYTES_BESIDE_FEATURES = 24
 RARE_SHARE = 0.1
 """The most of a sample that goes to rare classes, and again to rare categories."""
+MANY_COPIES, NO_CONFLICT = 0.05, 0.98
 RARE_FLAG_SHARE = 0.005
 CATEGORY_FLOORS = 256, 128, 64, 32, 16, 8
 
@@ -25,6 +27,21 @@ class Sample:
     block: Block
     class_weight: np.ndarray
     """How many rows of each class one sampled row stands for."""
+
+    def without_copies(self) -> Sample:
+        """One row for each unit and label, where many repeat. The classes keep their weight.
+
+        A wrong label that comes several times would look like a pattern, and like more evidence.
+        Where equal rows conflict, they were labelled one by one, and each is evidence.
+        """
+        block, n_classes = self.block, len(self.class_weight)
+        keys = block.unit + block.label.astype(np.uint64)
+        n_copies, n_alike = n_repeated(keys), n_repeated(block.unit)
+        if n_copies < max(MANY_COPIES * len(block), NO_CONFLICT * n_alike):
+            return self
+        kept = block[np.sort(np.unique(keys, return_index=True)[1])]
+        before, after = (np.bincount(rows.label, minlength=n_classes) for rows in (block, kept))
+        return Sample(kept, self.class_weight * before.clip(1) / after.clip(1))
 
 
 def rows_that_fit(row_bytes: float) -> int:

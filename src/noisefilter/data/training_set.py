@@ -18,6 +18,7 @@ from noisefilter.data.encoder import FeatureEncoder
 from noisefilter.data.features.category import CategoryFeature, ValueCounts
 from noisefilter.data.folds import Folds
 from noisefilter.data.numbering import NumberedRows
+from noisefilter.data.row_hashes import n_repeated
 from noisefilter.data.rows import RowEncoder, encode_block
 from noisefilter.data.sampling import (
     RARE_SHARE,
@@ -128,8 +129,7 @@ class TrainingSet:
     @cached_property
     def grouped(self) -> bool:
         """Whether rows share units, as a group or as copies."""
-        unit = self.base_sample.unit
-        return self.row_encoder.group is not None or len(np.unique(unit)) < len(unit)
+        return self.row_encoder.group is not None or n_repeated(self.base_sample.unit) > 0
 
     @property
     def needs_all_folds(self) -> bool:
@@ -174,7 +174,10 @@ class TrainingSet:
             block, rarest = self._draw(view, rates, sizes)
             if keep:
                 self.reused["sample"] = view, rates, block, rarest
-        return Sample(block, 1 / rates.by_class)
+        return self.distinct(Sample(block, 1 / rates.by_class))
+
+    def distinct(self, sample: Sample) -> Sample:
+        return sample.without_copies() if self.row_encoder.copies else sample
 
     def blocks_holding(self, rates: Rates | None = None) -> Dataset[Block]:
         """Blocks with that sample of the labelled rows, or all. The base sample needs no job."""

@@ -92,10 +92,11 @@ class OutOfFold:
 
         It has the labels that the rows came with: corrections would hide how much is wrong.
         """
-        sample = self.sample.block
+        distinct = self.data.distinct(self.sample)
+        sample = distinct.block
         given, held = self.data.rows.checks.value.as_given(sample), lone.hold(sample)
         kept = (given.label >= 0) & (held.all() | ~held)
-        return given[kept], self.sample.class_weight[sample.label[kept]]
+        return given[kept], distinct.class_weight[sample.label[kept]]
 
     @property
     def unlearnt_classes(self) -> np.ndarray:

@@ -105,7 +105,7 @@ class NgramClassifier(Learner):
     def _sample(self, data: TrainingSet, max_common: int) -> _Sample:
         view = partial(_text_alone, data.encoder.text_spans())
         row_bytes = 8 * view(data.base_sample).nnz / len(data.base_sample)
-        sample = data.sample(view, self.max_samples, row_bytes)
+        sample = data.training_sample(view, self.max_samples, row_bytes)
         block, features = sample.block, sample.block.features
         if not data.n_folds:
             block = replace(block, fold=(block.unit % OWN_FOLDS).astype(np.int32))
