@@ -77,6 +77,14 @@ def test_suspects_shows_row_numbers_and_prints_text_as_text(cli, folder, sample)
     assert run.err == ""
 
 
+def test_suspects_cuts_a_text_to_the_room_that_is_left(cli, folder, sample, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "90")
+    (folder / "in.csv").write_text(sample.text().replace("Rome", "A long remark " * 9))
+    lines = cli("suspects in.csv -n 15").out.splitlines()[-15:]
+    assert any("A long remark" in line for line in lines)
+    assert max(map(len, lines)) <= 90
+
+
 def test_overwrite_replaces_an_output_but_never_the_input(cli, folder, sample):
     (folder / "out.csv").write_text("old")
     assert cli("clean in.csv -o out.csv --overwrite").status == 0

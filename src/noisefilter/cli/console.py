@@ -6,7 +6,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from rich.console import Console
 from rich.table import Table
@@ -17,6 +17,8 @@ from noisefilter.display import printable
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_NARROWEST_TEXT = 10
 
 
 def say(text: str, *, stderr: bool = False, style: str = "") -> None:
@@ -59,10 +61,14 @@ def show_suspects(suspects: pd.DataFrame, label: str) -> None:
     shown = []
     for column in columns:
         texts = [printable(text).replace("\n", " ") for text in (column.name, *column.cells)]
-        room -= max(Text(text).cell_len for text in texts) + 2
-        if room < 0 and not column.is_verdict:
-            break
-        table.add_column(Text(texts[0]), justify="right" if column.is_number else "left")
+        width = max(Text(text).cell_len for text in texts)
+        if width > room and not column.is_verdict:
+            if column.is_number or room < _NARROWEST_TEXT:
+                break
+            width = room
+        room -= width + 2
+        justify: Literal["left", "right"] = "right" if column.is_number else "left"
+        table.add_column(Text(texts[0]), justify=justify, width=width, no_wrap=True)
         shown.append(texts[1:])
     for row in zip(*shown, strict=True):
         table.add_row(*map(Text, row))
