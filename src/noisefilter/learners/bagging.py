@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy import uint64
@@ -44,8 +45,13 @@ class Bags:
     def counts(self, members: np.ndarray, unit: np.ndarray, label: np.ndarray) -> np.ndarray:
         """Members × rows."""
         counts = np.empty((len(members), len(unit)), np.uint16)
-        _count_draws(self.keys[members], unit, label, self.draws, counts)
+        table = np.minimum(label, 0) if self._draws_classes_alike else label  # one stays cached
+        _count_draws(self.keys[members], unit, table, self.draws, counts)
         return counts
+
+    @cached_property
+    def _draws_classes_alike(self) -> bool:
+        return bool((self.draws[:-1] == self.draws[0]).all())
 
 
 @dataclass(frozen=True)
