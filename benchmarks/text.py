@@ -115,6 +115,7 @@ def on_spark(data: Path) -> None:
             result = nf.NoiseFilter().run(spark.read.parquet(folder), exclude="gold")
             mistakes = result.scored.where("is_noise != (label != gold)").count()
             seconds = time.perf_counter() - start
+    spark.stop()
     peaks = " | ".join(f"{memory.peak[kind]:.0f}" for kind in ("driver", "worker", "jvm"))
     print("| Seconds | Python driver, MiB | Python worker, MiB | JVM, MiB | Wrong decisions |")
     print("| --: | --: | --: | --: | --: |")

@@ -81,11 +81,11 @@ class NgramClassifier(Learner):
             raise InputError(f"{self.name} needs a column of free text. Name one with text=.")
         n_folds, n_classes = data.n_folds or OWN_FOLDS, data.n_classes
         sample = self._sample(data, MAX_WEIGHTS // (n_folds * n_classes))
-        block = sample.block
+        block, common, rare = sample.block, sample.common, sample.rare
 
-        models = np.zeros((1 + len(DESCENTS), n_folds, len(sample.common), n_classes), np.float32)
-        fit_fold = partial(_fit_fold, sample, n_texts, models)
-        rare_weights = LocalEngine().spread(range(n_folds)).map(fit_fold).collect()
+        models = np.zeros((1 + len(DESCENTS), n_folds, len(common), n_classes), np.float32)
+        folds = LocalEngine().spread(range(n_folds))
+        rare_weights = folds.map(partial(_fit_fold, sample, n_texts, models)).collect()
 
         first = block[: min(MAX_BLEND_ROWS, MAX_BLEND_SCORES // n_classes)]
         scores = np.zeros((len(models) + 1, len(first), n_classes), np.float32)
@@ -95,12 +95,13 @@ class NgramClassifier(Learner):
         prior = data.class_counts / data.n_labelled
         trust, intercepts = fit_blend(scores, first.label, sample.class_weight[first.label], prior)
 
+        del sample  # which makes room for the blend
         weights = np.einsum("m,mfck->fck", trust[:-1], models)
         rare_weights = [of_fold * trust[-1] for of_fold in rare_weights]
         if not data.n_folds:
             weights = weights.mean(axis=0, keepdims=True)
             rare_weights = [sum(rare_weights) / n_folds]
-        return NgramModel(sample.common, weights, sample.rare, rare_weights, intercepts)
+        return NgramModel(common, weights, rare, rare_weights, intercepts)
 
     def _sample(self, data: TrainingSet, max_common: int) -> _Sample:
         view = partial(_text_alone, data.encoder.text_spans())
