@@ -51,8 +51,10 @@ def test_one_large_partition_is_shared_among_the_cores_in_order(connect, monkeyp
         assert_same_verdicts(result, QUICK.run(rows.toArrow()))
 
 
-def test_a_spark_classifier_is_refused_as_a_voter(connect):
+def test_a_spark_classifier_is_refused_as_a_voter(connect, monkeypatch):
     from pyspark.ml.classification import NaiveBayes
 
-    with pytest.raises(nf.InputError, match="cannot vote on Spark Connect"):
-        nf.EnsembleFilter([NaiveBayes()]).run(as_frame(connect, noisy_blobs()))
+    noise_filter = nf.EnsembleFilter([NaiveBayes()])
+    monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")  # as `builder.remote` sets it
+    with pytest.raises(nf.InputError, match="cannot vote over Spark Connect"):
+        noise_filter.run(as_frame(connect, noisy_blobs()))

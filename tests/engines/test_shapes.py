@@ -73,6 +73,14 @@ def test_broadcasts_last_as_long_as_rows_that_need_them(spark):
     assert any(not n_broadcast_files() or time.sleep(0.5) for _ in range(10))
 
 
+@pytest.mark.usefixtures("distributed")
+def test_the_clean_rows_may_replace_their_own_input(spark, tmp_path):
+    noisy_blobs().to_parquet(tmp_path / "table.parquet")
+    with QUICK.run(spark.read.parquet(str(tmp_path))) as result:
+        result.clean.write.parquet(str(tmp_path), mode="overwrite")
+        assert result.noisy.count() + spark.read.parquet(str(tmp_path)).count() == 600
+
+
 def test_one_large_partition_is_shared_among_the_cores(spark):
     rows = spark.range(0, 70_000, 1, 1).selectExpr("id", "sin(id) as x", "sin(id) > 0 as label")
     with QUICK.run(rows) as result:

@@ -1,10 +1,14 @@
 """The kinds of data that users hand in, and get back."""
 
-import sys
-from typing import Any, NamedTuple
+from __future__ import annotations
 
-from noisefilter.containers.base import Container
+import sys
+from typing import TYPE_CHECKING, Any, NamedTuple
+
 from noisefilter.errors import InputError
+
+if TYPE_CHECKING:  # workers that only pack rows are spared its import of Numba
+    from noisefilter.containers.base import Container
 
 HOW_TO_JOIN = "On Spark, {} must name a column, since rows have no position to match an array by."
 

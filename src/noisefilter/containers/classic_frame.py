@@ -1,4 +1,8 @@
-"""A DataFrame of a classic session, whose rows are kept in an RDD while a filter trains."""
+"""A DataFrame of a classic session, whose rows are kept in an RDD while a filter trains.
+
+Jobs on an RDD start sooner than queries do, and a DataFrame's cache is dropped as soon as its
+table is written to.
+"""
 
 from typing import cast
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import partial
-from itertools import pairwise
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +16,7 @@ from noisefilter.arrow_bytes import from_bytes, to_bytes
 from noisefilter.containers.spark import SparkContainer, collect_rows
 from noisefilter.containers.spark_packing import ColumnPacking
 from noisefilter.containers.spark_values import python_value
-from noisefilter.data.chunk import Chunk, cut
+from noisefilter.data.chunk import Chunk
 from noisefilter.data.columns import check_distinct, check_present
 from noisefilter.data.hashing import key_texts
 from noisefilter.data.objects import OBJECT
@@ -56,7 +54,7 @@ class SparkFrame(SparkContainer):
         if not self.is_streaming:
             # This merges nothing unless there are more. Asking how many would run the query.
             selected = selected.coalesce(MAX_PARTITIONS_A_CORE * self.engine.cores)
-        return FrameDataset.of(self.engine, selected, partial(_pack, packing))
+        return FrameDataset.of(self.engine, selected, packing.chunks)
 
     def cached(self, chunks: Dataset[Chunk]) -> Dataset[Chunk]:
         if self.is_streaming:
@@ -137,16 +135,6 @@ class SparkFrame(SparkContainer):
             spread = FrameDataset.spread(self.engine, self.frame.sparkSession, packed, n_partitions)
             batches = spread.map(from_bytes)
         return batches.to_frame(schema)
-
-
-def _pack(packing: ColumnPacking, batch: pa.RecordBatch) -> Iterator[tuple[int, Chunk]]:
-    """Each chunk's key is the position of its first row. The rows of a stream have none."""
-    numbered = "position" in batch.schema.names
-    position = batch["position"].to_numpy() if numbered else np.arange(len(batch))
-    partition_starts = np.flatnonzero(np.diff(position) != 1) + 1
-    for start, stop in pairwise([0, *partition_starts, len(batch)]):
-        for offset, piece in cut(batch[start:stop]):
-            yield int(position[start + offset]), Chunk.packed(packing.unpack(piece))
 
 
 def _for_spark(column: pa.Array) -> pa.Array:

@@ -7,12 +7,16 @@ rest go as one struct, since PySpark calls the JVM for each column, and parses i
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.types import NumericType, StructType
+
+from noisefilter.data.chunk import Chunk, cut
 
 FEWEST_IN_ARRAY = 4
 
@@ -48,6 +52,15 @@ class ColumnPacking:
         position = ["monotonically_increasing_id() AS position"] * numbered
         return frame.toDF(*plain).selectExpr(*packed, *position)
 
+    def chunks(self, batch: pa.RecordBatch) -> Iterator[tuple[int, Chunk]]:
+        """Each under the position of its first row. The rows of a stream have none."""
+        numbered = "position" in batch.schema.names
+        position = batch["position"].to_numpy() if numbered else np.arange(len(batch))
+        partition_starts = np.flatnonzero(np.diff(position) != 1) + 1
+        for start, stop in pairwise([0, *partition_starts, len(batch)]):
+            for offset, piece in cut(batch[start:stop]):
+                yield int(position[start + offset]), Chunk.packed(self.unpack(piece))
+
     def unpack(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """The columns as they were."""
         columns: dict[int, pa.Array] = {}
@@ -65,5 +78,8 @@ def _in_utc(column: pa.Array) -> pa.Array:
 
 def _columns_of(arrays: pa.Array) -> list[pa.Array]:
     values, n_rows = arrays.flatten(), len(arrays)
-    by_column = values.take(np.arange(len(values), dtype=np.int32).reshape(n_rows, -1).T.ravel())
+    if values.null_count or pa.types.is_decimal(values.type):
+        by_column = values.take(np.arange(len(values)).reshape(n_rows, -1).T.ravel())
+    else:
+        by_column = pa.array(values.to_numpy().reshape(n_rows, -1).T.ravel())
     return [by_column[start : start + n_rows] for start in range(0, len(values), n_rows)]

@@ -7,12 +7,13 @@ import pickle
 import re
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from pyspark import cloudpickle
+from pyspark import StorageLevel, cloudpickle
+from pyspark.sql import DataFrame
 
 from noisefilter.engines.protocol import Dataset, Engine, T
 from noisefilter.errors import InputError
@@ -22,6 +23,9 @@ MAX_DIRECT_RESULTS = 16  # more partitions than this merge their summaries on th
 
 
 class PartitionedDataset(Dataset[T]):
+    holder: Any = None
+    """What the engine holds for it, if it is the result of `cache`."""
+
     @abstractmethod
     def repartition(self, partition_of: dict[int, int], n_partitions: int) -> Dataset[T]:
         """The same items, moved by their keys, and cached there in order."""
@@ -41,6 +45,21 @@ class ClusterEngine(Engine):
 
     @abstractmethod
     def setting(self, name: str) -> str | None: ...
+
+    def persist(self, frame: DataFrame) -> DataFrame | None:
+        """The same rows, kept on disk until the engine is released. None if that is refused."""
+        try:
+            self.held.append(frame.persist(StorageLevel.DISK_ONLY))
+        except Exception:  # serverless compute refuses, each vendor's with an error of its own
+            return None
+        return frame
+
+    def let_go(self, wanted: Sequence[Any]) -> list[Any]:
+        """Take from `held` what belongs to these values and datasets, or else everything."""
+        ids = {id(getattr(one, "holder", one)) for one in wanted} or set(map(id, self.held))
+        taken = [item for item in self.held if id(item) in ids]
+        self.held = [item for item in self.held if id(item) not in ids]
+        return taken
 
     def cores_to_plan_for(self, present: int) -> int:
         elastic = (self.setting("spark.dynamicAllocation.enabled") or "").lower() == "true"

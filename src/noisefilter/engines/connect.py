@@ -67,9 +67,9 @@ class ConnectEngine(ClusterEngine):
 
     def release(self, *held: Shared[Any] | Dataset[Any]) -> None:
         """The server has no way to remove an artifact before the session ends."""
-        while self.held and not held:
+        for frame in self.let_go(held):
             with suppress(PySparkException):  # the session has ended, and its caches with it
-                self.held.pop().unpersist()
+                frame.unpersist()
 
 
 class Inline(Generic[T]):

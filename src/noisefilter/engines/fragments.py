@@ -9,6 +9,7 @@ from __future__ import annotations
 import io
 import pickle
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import Any
@@ -25,12 +26,15 @@ SCHEMA = StructType(
 )
 
 
-class Pickled(bytes):
+@dataclass(frozen=True)
+class Pickled:
     """Any number of pickles, end to end."""
 
+    whole: bytes
+
     def __iter__(self) -> Iterator[Any]:
-        stream = io.BytesIO(self)
-        while stream.tell() < len(self):
+        stream = io.BytesIO(self.whole)
+        while stream.tell() < len(self.whole):
             yield pickle.load(stream)
 
 
@@ -42,7 +46,7 @@ Entry = tuple[int, int, int, Iterable[Any]]
 
 def to_fragments(entries: Iterable[Entry], size: int = FRAGMENT_BYTES) -> Iterator[pa.RecordBatch]:
     for *numbers, values in entries:
-        whole = values if isinstance(values, Pickled) else b"".join(map(cloudpickle.dumps, values))
+        whole = getattr(values, "whole", None) or b"".join(map(cloudpickle.dumps, values))
         offsets = np.append(np.arange(0, len(whole), size), len(whole)).astype(np.int32)
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(whole)]
         fragments = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)

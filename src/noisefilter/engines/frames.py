@@ -19,7 +19,7 @@ from operator import attrgetter, itemgetter
 from typing import Any, cast
 
 import pyarrow as pa
-from pyspark import StorageLevel, cloudpickle
+from pyspark import cloudpickle
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
@@ -29,7 +29,7 @@ from noisefilter.engines.cluster import (
     PartitionedDataset,
     spare_modules_from_gc,
 )
-from noisefilter.engines.fragments import SCHEMA, Entry, Record, to_fragments, to_records
+from noisefilter.engines.fragments import SCHEMA, Entry, Pickled, Record, to_fragments, to_records
 from noisefilter.engines.protocol import CHANGED, Dataset, T, U
 from noisefilter.errors import InputError
 
@@ -112,10 +112,9 @@ class FrameDataset(PartitionedDataset[T]):
                 yield 0, key, field, [item(key, record)]
 
         frame = self._fragments(with_item, self.source.fields)
-        if not self._persist(frame):
-            return self
         source = Source(frame, self.source.fields | {field}, to_records, self.source.n_partitions)
-        return FrameDataset(self.engine, source, frozenset([field]), partial(_only_value, field))
+        cached = FrameDataset(self.engine, source, frozenset([field]), partial(_only_value, field))
+        return cached._persisted() or self
 
     def collect(self) -> list[T]:
         item = self.item
@@ -156,13 +155,11 @@ class FrameDataset(PartitionedDataset[T]):
         received = self._exchange(
             homes, len(keys), cast(FrameDataset[Any], messages)._as_messages()
         )
-        self._persist(received.source.frame)  # or every action would work out the messages anew
-        return received
+        return received._persisted() or received  # or each action would work out the messages anew
 
     def repartition(self, partition_of: dict[int, int], n_partitions: int) -> Dataset[T]:
         moved = self._exchange(partition_of, n_partitions, None)
-        self._persist(moved.source.frame)
-        return moved.map(itemgetter(0))
+        return (moved._persisted() or moved).map(itemgetter(0))
 
     def n_partitions(self, keys: list[int]) -> int:
         found = len({key >> PARTITION_BITS for key in keys})
@@ -203,15 +200,15 @@ class FrameDataset(PartitionedDataset[T]):
 
         rows = sorted(self.transform(fragments, SCHEMA).collect(), key=attrgetter("key"))
         by_key = groupby(rows, attrgetter("key"))
-        return [pickle.loads(b"".join(row.fragment for row in run)) for _, run in by_key]
+        return [one for _, run in by_key for one in Pickled(b"".join(row.fragment for row in run))]
 
-    def _persist(self, frame: DataFrame) -> bool:
-        try:
-            frame.persist(StorageLevel.DISK_ONLY)
-        except Exception:  # serverless compute refuses, each vendor's with an error of its own
-            return False
-        self.engine.held.append(frame)
-        return True
+    def _persisted(self) -> FrameDataset[T] | None:
+        frame = self.engine.persist(self.source.frame)
+        if frame is None:
+            return None
+        persisted = replace(self, source=replace(self.source, frame=frame))
+        persisted.holder = self.engine.held[-1]
+        return persisted
 
     def _groups(self, n_groups: int) -> FrameDataset[int]:
         return FrameDataset.spread(self.engine, self.source.frame.sparkSession, range(n_groups), 1)

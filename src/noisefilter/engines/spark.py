@@ -1,4 +1,4 @@
-"""The engine for Spark: a dataset is an RDD with one key and one large item a record."""
+"""The engine for classic Spark: a dataset is an RDD with one key and one large item a record."""
 
 from __future__ import annotations
 
@@ -67,12 +67,10 @@ class SparkEngine(ClusterEngine):
     def release(self, *held: Shared[Any] | Dataset[Any]) -> None:
         if not self.context._jsc:  # it has stopped
             return
-        chosen: list[Any] = [getattr(one, "rdd", one) for one in held]
-        for item in chosen or list(self.held):
-            self.held.remove(item)
+        for item in self.let_go(held):
             if not isinstance(item, Broadcast):
                 item.unpersist()
-            elif self.gave_rows and not chosen:
+            elif self.gave_rows and not held:
                 _leave_to_cleaner(self.context, item)
             else:
                 item.destroy()
@@ -108,8 +106,10 @@ class SparkDataset(PartitionedDataset[T]):
         # On the heap, such large arrays would crowd out the file readers and the user's caches.
         # The system keeps the files in whatever memory is free.
         rdd = _unbatched(self.rdd).persist(StorageLevel.DISK_ONLY)
+        cached = SparkDataset(self.engine, rdd)
+        cached.holder = rdd
         self.engine.held.append(rdd)
-        return SparkDataset(self.engine, rdd)
+        return cached
 
     def collect(self) -> list[T]:
         return self.rdd.values().collect()

@@ -20,8 +20,6 @@ from noisefilter.arrow_bytes import from_bytes, to_bytes
 from noisefilter.engines.frames import FrameDataset, map_in_arrow
 from noisefilter.engines.protocol import Dataset, T
 from noisefilter.engines.spark import SparkDataset, SparkEngine
-from noisefilter.engines.spark_types import arrow_type  # noqa: F401
-from noisefilter.errors import InputError
 
 
 def dataset_of(
@@ -43,11 +41,6 @@ def on_rdd(engine: SparkEngine, dataset: FrameDataset[T]) -> SparkDataset[T]:
 def frame_of_batches(
     spark: SparkSession, batches: Dataset[pa.RecordBatch], schema: StructType
 ) -> DataFrame:
-    if isinstance(batches, FrameDataset) or not hasattr(spark, "_jsparkSession"):
-        raise InputError(
-            "A pyspark.ml classifier cannot vote on Spark Connect. Use one of noisefilter's "
-            "learners or of scikit-learn's, or a classic SparkSession."
-        )
     records = SparkEngine(spark.sparkContext).as_rdd(batches.map(to_bytes))
     raw = records._reserialize(NoOpSerializer())._jrdd.rdd()
     packed = spark._jsparkSession.createDataset(raw, _binary_encoder(spark)).toDF()
