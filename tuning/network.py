@@ -1,5 +1,6 @@
 """Train the network of `noisefilter.scoring.curves` on rows whose mistakes are known."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy.optimize import minimize
 
 from noisefilter.scoring.curves import Curves, Network
 
-UNITS, RIDGE, STEPS = 12, 1e-4, 600
+MEMBERS, UNITS, RIDGE, STEPS, FOR_KIND = 4, 12, 5e-5, 420, 0.04
 
 
 class Examples(NamedTuple):
@@ -18,10 +19,11 @@ class Examples(NamedTuple):
     inputs: np.ndarray
     wrong: np.ndarray
     weight: np.ndarray
+    kind: np.ndarray  # of the table's noise: 0 for uniform, 1 for any other, 2 for none
 
     @classmethod
     def join(cls, parts):
-        figures, pairs, inputs, wrong, weight = zip(*parts, strict=True)
+        figures, pairs, inputs, wrong, weight, kind = zip(*parts, strict=True)
         starts = np.cumsum([0, *(pair.max() + 1 for pair in pairs[:-1])])
         weight = np.concatenate(weight)
         return cls(
@@ -30,24 +32,52 @@ class Examples(NamedTuple):
             np.concatenate(inputs, axis=1),
             np.concatenate(wrong),
             (weight / weight.sum()).astype(np.float32),
+            np.concatenate(kind),
         )
 
 
-def log_loss(outputs, examples):
-    """The mean log loss of the scores, and its gradient in the network's outputs."""
-    curves = Curves.from_outputs(outputs)
+def log_loss(outputs, examples, for_kind=0.0):
+    """The mean log loss of the scores, and its gradient in the network's outputs.
+
+    A share `for_kind` of it is that of the scores and the kind of noise together. Without it, one
+    curve would come to stand in for both.
+    """
+    curves, weight = Curves.from_outputs(outputs), examples.weight
     belief, wrong = curves.parts(examples.pair, examples.inputs)
-    score = (belief * wrong).sum(axis=0)
-    likelihood = np.where(examples.wrong, score, 1 - score) + 1e-5
-    pull = np.where(examples.wrong, -examples.weight, examples.weight) / likelihood * belief
-    by_offset = pull * wrong * (1 - wrong)
-    by_row = *(pull * (wrong - score)), *by_offset, *(by_offset * examples.inputs)
+    # For each kind of noise, and for none: the chance of it and of the row's being right or wrong.
+    joint = (
+        np.vstack(
+            [
+                belief * np.where(examples.wrong, wrong, 1 - wrong),
+                ~examples.wrong * (1 - belief.sum(axis=0)).clip(0),
+            ]
+        )
+        + 1e-6
+    )
+    likelihood, is_kind = joint.sum(axis=0), np.arange(3)[:, None] == examples.kind
+    loss = (1 - for_kind) * np.log(likelihood) + for_kind * np.log((joint * is_kind).sum(axis=0))
+    share = (1 - for_kind) * joint[:2] / likelihood + np.float32(for_kind) * is_kind[:2]
+    by_offset = weight * share * (wrong - examples.wrong)
+    by_row = *(weight * (belief - share)), *by_offset, *(by_offset * examples.inputs)
     gradient = np.array([np.bincount(examples.pair, values) for values in by_row], np.float32)
     gradient[4:] *= curves.slope / 2
-    return -(examples.weight * np.log(likelihood)).sum(dtype=float), gradient
+    return -(weight * loss).sum(dtype=float), gradient
 
 
-def train(examples, names, units=UNITS, ridge=RIDGE, steps=STEPS, seed=0):
+def train_average(examples, seeds=range(MEMBERS)):
+    """Networks differ from start to start where tables are few. Their mean is one wider one."""
+    members = [train(examples, list(examples.figures), seed=seed) for seed in seeds]
+    return average(members)
+
+
+def average(members):
+    outputs = [member.output[:-1] for member in members]
+    output = np.vstack([*outputs, sum(member.output[-1] for member in members)]) / len(members)
+    hidden = np.hstack([member.hidden for member in members])
+    return replace(members[0], hidden=hidden.round(3), output=output.round(3))
+
+
+def train(examples, names, units=UNITS, ridge=RIDGE, steps=STEPS, for_kind=FOR_KIND, seed=0):
     """The network that reads the figures `names`."""
     by_pair = np.bincount(examples.pair, examples.weight)
     values = np.array([examples.figures[name] for name in names])
@@ -66,7 +96,7 @@ def train(examples, names, units=UNITS, ridge=RIDGE, steps=STEPS, seed=0):
     def loss(point):
         hidden, output = layers(point.astype(np.float32))
         active = _with_constant(np.tanh(hidden.T @ inputs))
-        value, by_output = log_loss(np.clip(output.T @ active, -40, 40), examples)
+        value, by_output = log_loss(np.clip(output.T @ active, -40, 40), examples, for_kind)
         by_unit = (output @ by_output * (1 - active**2))[:-1]
         gradient = np.r_[(inputs @ by_unit.T).ravel(), (active @ by_output.T).ravel()]
         return 100 * (value + ridge * point @ point / 2), 100 * (gradient + ridge * point)
@@ -76,7 +106,7 @@ def train(examples, names, units=UNITS, ridge=RIDGE, steps=STEPS, seed=0):
     hidden, output = layers(best.x)
     hidden[:-1] /= spread[:, None]
     hidden[-1] -= mean @ hidden[:-1]
-    return Network(names, untrained.ranges, hidden.round(3), output.round(3))
+    return Network(names, untrained.ranges, hidden, output)
 
 
 def _with_constant(values):

@@ -12,19 +12,17 @@ import ideal
 import joblib
 import numpy as np
 from cases import SEED, cases_of_table
-from network import Examples, log_loss, train
+from network import Examples, log_loss, train, train_average
+from prior import by_learnability, weighted, with_caution
 from threadpoolctl import threadpool_limits
 
 from noisefilter.scoring import curves
 from noisefilter.scoring.evidence import Evidence
 
-N_TABLES, N_IDEAL_TABLES, ROWS_A_CASE = 1_200, 700, 70
-# How much a case counts. Removing right rows is the worse mistake, so clean tables count for more.
-IMPORTANCE = {"none": 2.5, "uniform": 1.5, "one_sided": 1, "by_class": 1, "hard": 1, "crowd": 1.5}
-IDEAL_IMPORTANCE = 0.6
+N_TABLES, N_IDEAL_TABLES, N_RARE_KINDS, ROWS_A_CASE = 1_180, 900, 60, 70
 ABLATION_STEPS = 200
 PARTS = {
-    "the explanation by uniform noise": ["uniform_"],
+    "the explanation by uniform noise": ["uniform"],
     "the explanation by class": ["by_class_", "purity", "label_loss", "pair_explained"],
     "the pair's rates": ["_rate", "pair_mixing", "elsewhere"],
     "the border": ["border"],
@@ -58,15 +56,15 @@ def examples_of(random, case):
         chance = np.minimum(1, odds * ROWS_A_CASE * importance / odds.sum())
         rows = np.flatnonzero(random.random(len(chance)) < chance)
         pairs, pair = np.unique(evidence.pair_of_row[rows], return_inverse=True)
-        # Tables with many disputes would else drown out the rest.
-        importance *= IMPORTANCE[case.noise] / np.sqrt(np.mean(margin > 0) + 0.02) / len(margin)
-        yield Examples(
+        examples = Examples(
             {name: values[pairs].astype(np.float32) for name, values in evidence.figures.items()},
             pair,
             curves.curve_inputs(evidence.margins)[:, rows].astype(np.float32),
             (case.label != case.truth)[rows],
-            (importance * np.where(margin > 0, 1, 0.3) / chance)[rows],
+            importance / len(margin) / chance[rows],
+            np.full(len(rows), {"uniform": 0, "stray": 0, "none": 2}.get(case.noise, 1), np.int8),
         )
+        yield weighted(examples, case.family, case.noise, len(margin))
 
 
 def examples_of_table(number, folder, cache):
@@ -74,13 +72,19 @@ def examples_of_table(number, folder, cache):
     if not path.exists():
         joblib.dump(cases_of_table(number, folder), path)
     random = np.random.default_rng([SEED, number, 1])
-    return [part for case in joblib.load(path) for part in examples_of(random, case)]
+    parts = [part for case in joblib.load(path) for part in examples_of(random, case)]
+    return parts and by_learnability(parts)
 
 
 def examples_of_ideal_table(number):
     random = np.random.default_rng([SEED, number, 3])
-    parts = (next(examples_of(random, case)) for case in ideal.cases_of_table(number))
-    return [part._replace(weight=IDEAL_IMPORTANCE * part.weight) for part in parts]
+    return [next(examples_of(random, case)) for case in ideal.cases_of_table(number)]
+
+
+def examples_of_rare_kinds(number):
+    """Plain mistakes that the other tables hold too seldom to learn from."""
+    random, cases = np.random.default_rng([SEED, number, 5]), ideal.stray_labels(number)
+    return [next(examples_of(random, case)) for case in cases + ideal.far_bands(number)]
 
 
 def save(network):
@@ -132,11 +136,12 @@ def main():
     with threadpool_limits(1):
         by_table = [examples_of_table(n, arguments.data, arguments.cache) for n in range(N_TABLES)]
         by_table += map(examples_of_ideal_table, range(N_IDEAL_TABLES))
+        by_table += map(examples_of_rare_kinds, range(N_RARE_KINDS))
         if arguments.ablate:
             ablate(by_table)
         else:
             examples = Examples.join(chain(*by_table))
-            save(train(examples, list(examples.figures)))
+            save(with_caution(train_average(examples)))
 
 
 if __name__ == "__main__":

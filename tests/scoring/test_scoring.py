@@ -88,9 +88,10 @@ def test_learners_that_have_learnt_the_noise_exactly_still_reveal_it():
 def test_scores_are_calibrated():
     table = simulate(uniform(3, 0.2), distance=3.5, n_rows=30_000)
     score = table.scores()
-    for low in 0, 0.25, 0.5, 0.75:
-        band = (low <= score) & (score < low + 0.25)
-        assert table.wrong[band].mean() == pytest.approx(score[band].mean(), abs=0.1)
+    band = (4 * score).astype(int)
+    gaps = np.bincount(band, score - table.wrong)
+    assert np.abs(gaps).sum() / len(score) < 0.04
+    assert np.abs(gaps / np.bincount(band))[[0, 3]].max() < 0.1
 
 
 @pytest.mark.parametrize("n_rows", [300, 20_000])

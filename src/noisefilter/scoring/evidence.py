@@ -7,9 +7,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csc_array
 from scipy.special import logit
 
-from noisefilter.scoring.explanations import Explanation, Explanations, LabelledRows, SureCounts
+from noisefilter.scoring.explanations import (
+    Explanation,
+    Explanations,
+    LabelledRows,
+    SureCounts,
+    sure_weight,
+)
 from noisefilter.scoring.margins import Margins, measure_margins, rival_and_margin
 
 Figures = dict[str, np.ndarray | float]
@@ -52,12 +59,14 @@ def _of_table(rows: LabelledRows, fits: Explanations) -> Figures:
         "classes": 1 / rows.n_classes,
         "disputed": _log_share(n_disputed, n_rows),
         "disputed_when_sure": np.log(fits.sure.rate) - _log_share(n_disputed, n_rows),
+        "uniform_at_the_top": _surest_against_expected(rows, fits),
+        "by_class_over_uniform": _gain(rows, fits.by_class, fits.uniform),
     }
     for name, fit in ("uniform", fits.uniform), ("by_class", fits.by_class):
         gain = np.log(fit.likelihood / fits.clean.likelihood)
         n_wrong = rows.total(fit.wrong)
         figures |= {
-            f"{name}_gain": np.arcsinh(rows.total(gain) / (rows.total(gain**2) + 0.5) ** 0.5),
+            f"{name}_gain": _gain(rows, fit, fits.clean),
             f"{name}_gain_a_dispute": np.arcsinh(30 * rows.total(gain) / (n_disputed + 10)),
             f"{name}_separation": _separation(rows, fit),
             f"{name}_precision": (rows.total(fit.wrong**2) + 0.5) / (n_wrong + 1),
@@ -77,10 +86,8 @@ def _of_pairs(
     n_disputed = np.bincount(pair_of_row, rows.weight * (sure.predicted != rows.label))
     true_sizes = np.einsum("kn,n->k", fit.truth, rows.weight)
     purity = (np.einsum("kn,kn,n->k", fit.truth, fit.truth, rows.weight) + 0.5) / (true_sizes + 1)
-    near, near_by_class = _near_border(rows, fits)
     return {
-        "near_border": np.log(near),
-        "label_near_border": np.log(near_by_class)[label],
+        **_of_border(rows, fits, rival, label),
         "label_size": np.log((sizes[label] + 0.5) * rows.n_classes / rows.total()),
         "label_loss": logit((rows.by_class(rows.label, fit.wrong) + 0.5) / (sizes + 1))[label],
         "label_purity": purity[label],
@@ -94,6 +101,19 @@ def _of_pairs(
     }
 
 
+def _gain(rows: LabelledRows, fit: Explanation, other: Explanation) -> float:
+    """In log likelihood, over its standard error. Damped, so that a huge table is no extreme."""
+    gain = np.log(fit.likelihood / other.likelihood)
+    return float(np.arcsinh(rows.total(gain) / (rows.total(gain**2) + 0.5) ** 0.5))
+
+
+def _surest_against_expected(rows: LabelledRows, fits: Explanations) -> float:
+    """Uniform noise stays level up to the very surest rows, and all else keeps falling."""
+    surest = sure_weight(fits.clean.truth.max(axis=0), np.zeros_like(rows.label), rows.weight, 12)
+    seen = surest[fits.sure.predicted != rows.label].sum()
+    return float(np.log((seen + 3) / (fits.sure.rate * surest.sum() + 3)))
+
+
 def _separation(rows: LabelledRows, fit: Explanation) -> float:
     """0 when the learners say nothing of the true class, and 1 when they settle it."""
     by_chance = np.square(np.einsum("kn,n->k", fit.truth, rows.weight) / rows.total()).sum()
@@ -101,18 +121,32 @@ def _separation(rows: LabelledRows, fit: Explanation) -> float:
     return float((agreement - by_chance) / max(1 - by_chance, 1e-4))
 
 
-def _near_border(rows: LabelledRows, fits: Explanations) -> tuple[float, np.ndarray]:
-    """The share of rows whose predicted class leads by far less than it usually does.
+def _of_border(
+    rows: LabelledRows, fits: Explanations, rival: np.ndarray, label: np.ndarray
+) -> Figures:
+    """Overlap crowds the border between classes. Noise on classes that stand apart leaves it empty.
 
-    Overlap crowds the border between classes. Noise on classes that stand apart leaves it empty.
+    A row is near it if its class leads by far less than usual, and on it if it hardly leads.
     """
     predicted = fits.sure.predicted
-    lead = np.abs(rival_and_margin(fits.clean.pool.logits(rows.logs), predicted)[1])
-    sizes = rows.by_class(predicted)
+    second, margin = rival_and_margin(fits.clean.pool.logits(rows.logs), predicted)
+    lead, sizes = np.abs(margin), rows.by_class(predicted)
     usual = (rows.by_class(predicted, lead) + rows.total(lead) / rows.total()) / (sizes + 1)
-    near = np.exp(-3 * lead / (usual[predicted] + 1e-3))
-    overall = rows.total(near) / rows.total()
-    return overall, (rows.by_class(predicted, near) + 3 * overall) / (sizes + 3)
+    near, on = np.exp(-3 * lead / (usual[predicted] + 1e-3)), np.exp(-2 * lead)
+    share, disputed = rows.total(near) / rows.total(), predicted != rows.label
+
+    def in_pair(other: np.ndarray, values: np.ndarray) -> np.ndarray:
+        counts = csc_array((rows.weight * values, (predicted, other)), (rows.n_classes,) * 2)
+        return counts[rival, label] + counts[label, rival]
+
+    return {
+        "near_border": np.log(share),
+        "label_near_border": np.log((rows.by_class(predicted, near) + 3 * share) / (sizes + 3))[
+            label
+        ],
+        "on_border_a_dispute": _log_share(rows.total(on), rows.total(disputed)),
+        "pair_on_border_a_dispute": _log_share(in_pair(second, on), in_pair(rows.label, disputed)),
+    }
 
 
 def _rate_elsewhere(sure: SureCounts, rival: np.ndarray, label: np.ndarray) -> np.ndarray:

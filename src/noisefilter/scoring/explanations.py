@@ -87,9 +87,9 @@ class SureCounts:
     def of(cls, rows: LabelledRows, clean: Explanation) -> Self:
         top = clean.truth.max(axis=0)
         predicted = np.where(clean.truth[rows.own] == top, rows.label, clean.truth.argmax(axis=0))
-        weight = _sure_weight(top, predicted, rows.weight)
+        weight = sure_weight(top, predicted, rows.weight)
         counts = csc_array((weight, (predicted, rows.label)), shape=(rows.n_classes,) * 2)
-        overall = _sure_weight(top, np.zeros_like(predicted), rows.weight)
+        overall = sure_weight(top, np.zeros_like(predicted), rows.weight)
         rate = (overall[predicted != rows.label].sum() + 0.5) / (overall.sum() + 1)
         return cls(predicted, weight, counts, min(rate, MOST_OF_CHANCE * (1 - 1 / rows.n_classes)))
 
@@ -148,13 +148,16 @@ class Explanations:
         )
 
 
-def _sure_weight(sureness: np.ndarray, group: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Weights that grow with the cube of a row's rank in its group. Ties share a rank."""
+def sure_weight(
+    sureness: np.ndarray, group: np.ndarray, weight: np.ndarray, power: int = 3
+) -> np.ndarray:
+    """Weights that grow with a power of a row's rank in its group, up to 2. Ties share one."""
     levels, level = np.unique(2.0 * group + sureness, return_inverse=True)
     at_level, totals = np.bincount(level, weight, len(levels)), np.bincount(group, weight)
     below = (np.cumsum(at_level) - at_level)[level] - (np.cumsum(totals) - totals)[group]
-    low, high = below / totals[group], (below + at_level[level]) / totals[group]
-    return weight * (low + high) * (low**2 + high**2) / 2  # the mean of 2 × rank³ over the tie
+    low = below / totals[group]
+    high = low + np.maximum(at_level[level] / totals[group], 1e-9)
+    return 2 * weight * (high ** (power + 1) - low ** (power + 1)) / ((power + 1) * (high - low))
 
 
 def _effective(weight: np.ndarray) -> np.ndarray:

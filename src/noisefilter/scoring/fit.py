@@ -7,12 +7,13 @@ from noisefilter.scoring.evidence import Evidence
 from noisefilter.scoring.model import LEAST_SCORE, NoiseModel, adjust_for_source
 from noisefilter.scoring.sources import fit_sources
 
-# The belief in noise fades between these separations, as the learners come to know nothing.
-NO_SIGNAL = 0.04, 0.16
-# It also fades between these shares of a label's rows, unless noise shows elsewhere.
-MOST_OF_LABEL = 0.48, 0.56
-# It shows elsewhere between these multiples of the pair's own rate.
-NOISE_ELSEWHERE = 0.1, 0.25
+# Each of these pairs is the start and the end of a fade, so that no table flips at a threshold.
+NO_SIGNAL = 0.04, 0.16  # separation
+MOST_OF_LABEL = 0.48, 0.56  # the share of a label's rows that would go
+ELSEWHERE = 0.1, 0.25  # the rate of other noise, over the pair's own
+TWIN_MIXING = 0.6, 0.8  # the shares that two classes hold of each other's label, added up
+TWIN_RATE = 2.0, 3.0  # the log of the pair's rate over the uniform one
+MOST_FADED = 0.8  # what is left still ranks the rows
 # Overlap is reported from this share of disputed rows among all those kept, or among one class's.
 OVERLAP_OF_TABLE, OVERLAP_OF_CLASS, FEWEST_OVERLAPPING = 0.1, 0.25, 20
 
@@ -54,18 +55,26 @@ def fit_noise_model(
 
 
 def allow_for_chance(evidence: Evidence, curves: Curves) -> Curves:
-    """Doubt the noise in the two cases where chance would give the very same data.
-
-    One is a table whose features say nothing. The other is a flow that makes up most of a label and
-    shows nowhere else: buyers whom nothing predicts look like a trickle from the larger class.
-    """
-    rows, score = evidence.rows, curves.score(evidence.pair_of_row, evidence.margins)
-    label = evidence.pairs % rows.n_classes
+    """Fade the belief in noise where right labels would give the very same data."""
+    rows, figures = evidence.rows, evidence.figures
+    score, label = (
+        curves.score(evidence.pair_of_row, evidence.margins),
+        evidence.pairs % rows.n_classes,
+    )
     lost = rows.by_class(rows.label, score > 0.5)[label] / rows.by_class(rows.label)[label]
-    alone = np.interp(np.exp(evidence.figures["noise_elsewhere"]), NOISE_ELSEWHERE, [1, 0])
-    chance = alone * np.interp(lost, MOST_OF_LABEL, [0, 0.8])
-    signal = np.interp(evidence.figures["uniform_separation"], NO_SIGNAL, [0.2, 1])
-    return curves._replace(belief=curves.belief * signal * (1 - chance))
+
+    guessing = 1 - _ramp(figures["uniform_separation"], NO_SIGNAL)
+    # Buyers whom nothing predicts look like wrong labels that trickle out of the larger class.
+    trickle = _ramp(lost, MOST_OF_LABEL) * (
+        1 - _ramp(np.exp(figures["noise_elsewhere"]), ELSEWHERE)
+    )
+    twins = _ramp(figures["pair_mixing"], TWIN_MIXING) * _ramp(figures["pair_rate"], TWIN_RATE)
+    chance = np.max([guessing, trickle, twins], axis=0)
+    return curves._replace(belief=curves.belief * (1 - MOST_FADED * chance))
+
+
+def _ramp(values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
+    return np.interp(values, ends, [0, 1])
 
 
 def _with_other_rivals(evidence: Evidence, curves: Curves) -> np.ndarray:
