@@ -42,7 +42,7 @@ def fit_sources(
     rates = np.clip(rates - mean + level, LEAST_RATE * level, RATES[-1])
     rates[sizes == 0] = level
     odds = rates / (1 - rates) * (1 - allowed) / allowed
-    return odds, np.minimum(rates * common_rate / allowed, RATES[-1])
+    return odds, np.minimum(rates + common_rate - allowed, RATES[-1])
 
 
 def _chance_of_right_label(evidence: Evidence, known: np.ndarray, source: np.ndarray) -> np.ndarray:
