@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain, compress, islice
 from operator import itemgetter
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,6 +33,8 @@ from noisefilter.names import TRUE_LABEL
 
 if TYPE_CHECKING:
     import pandas as pd
+
+SECONDS_TO_SAVE_A_WORKER = 1.5
 
 
 class SparkRDD(SparkContainer):
@@ -122,9 +125,16 @@ class SparkRDD(SparkContainer):
 
 def _starts_with_text(elements: Iterable[Any]) -> Iterable[bool]:
     spare_modules_from_gc()
+    elements = iter(elements)
     features = (label_and_features(element, labelled=False) for element in elements)
     known = (found for _, found in features if not _is_missing(found))
-    return (isinstance(found, str) for found in islice(known, 1))
+    answer = [isinstance(found, str) for found in islice(known, 1)]
+    # Spark ends a worker that leaves input unread, and its successor must import everything anew.
+    deadline = monotonic() + SECONDS_TO_SAVE_A_WORKER
+    for _ in elements:
+        if monotonic() > deadline:
+            break
+    return answer
 
 
 def _is_missing(features: Any) -> bool:
