@@ -21,7 +21,8 @@ def test_a_file_past_the_memory_is_sent_to_spark(cli, convert, folder, monkeypat
 def test_narrow_columns_change_no_verdict_and_no_output(cli, read, folder, monkeypatch, classes):
     labels = [classes[(i % 7 > 3) != (i % 13 == 0)] for i in range(300)]
     rows = [
-        f"{i % 7 * 50 - 9},{i % 5 / 4},{i % 11 / 10},{'uvw'[i % 3]},{labels[i]}" for i in range(300)
+        f"{i % 7 * 50 - 9},{i % 5 / 4 or ''},{i % 11 / 10},{'uvw'[i % 3]},{labels[i]}"
+        for i in range(300)
     ]
     (folder / "in.csv").write_text("\n".join(["n,half,tenth,code,label", *rows]))
 
@@ -37,6 +38,6 @@ def test_narrow_columns_change_no_verdict_and_no_output(cli, read, folder, monke
         return [pq.read_table(f"{name}/a.parquet"), *written]
 
     wide, n_bytes = outputs("wide"), read(folder / "in.csv").memory_usage().sum()
-    monkeypatch.setattr(base, "CHUNK_BYTES", 200)
+    monkeypatch.setattr(base, "CHUNK_BYTES", 100)
     assert outputs("narrow") == wide
-    assert read(folder / "in.csv").memory_usage().sum() < 0.7 * n_bytes
+    assert read(folder / "in.csv").memory_usage().sum() < 0.5 * n_bytes

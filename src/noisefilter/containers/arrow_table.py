@@ -20,6 +20,9 @@ from noisefilter.names import TRUE_LABEL
 if TYPE_CHECKING:
     import pandas as pd
 
+STORED_AS_CODES = {b"noisefilter": b"codes"}
+"""The metadata of floats that are a dictionary only to save memory, and are no categories."""
+
 
 class ArrowTable(InMemory):
     def __init__(self, table: pa.Table | pa.RecordBatch) -> None:
@@ -29,6 +32,8 @@ class ArrowTable(InMemory):
 
     def reader(self, name: Hashable, as_key: bool) -> Reader:
         column = self.table[name]
+        if self.table.field(name).metadata == STORED_AS_CODES:
+            return lambda start, stop: readable(column[start:stop].cast(pa.float64()), as_key)
         return lambda start, stop: readable(column[start:stop], as_key)
 
     def cached(self, chunks: Dataset[Chunk]) -> Dataset[Chunk]:

@@ -81,10 +81,18 @@ class LocalBackend:
             return list(pool.map(lambda at: look(spool[at]), range(len(spool))))
 
     def _parse(self, reader: Reader, spool: Spool, is_new_batch: bool) -> pa.Table:
-        self._schema = schema = reader.parse(NO_RECORDS).drop_columns(RECORD).schema
+        schema = reader.parse(NO_RECORDS).drop_columns(RECORD).schema
         shrink: dict[Hashable, Callable[[pa.Array], pa.Array]] = {}
         if len(spool) > 1:
-            shrink = dict.fromkeys(reader.columns.features_in(schema), memory.narrowed)
+            first = reader.parse(spool[0])
+            for name in reader.columns.features_in(schema):
+                if first[name].type == pa.int64():
+                    shrink[name] = memory.narrowed
+                elif first[name].type in (pa.string(), pa.float64()) and memory.repeats(
+                    first[name]
+                ):
+                    shrink[name] = memory.coded
+            del first
             if not is_new_batch:  # which may lack the class that a filter suggests
                 shrink[reader.columns.label] = memory.coded
 
@@ -93,10 +101,10 @@ class LocalBackend:
             return [shrink.get(name, whole)(whole(rows[name])) for name in schema.names]
 
         pieces = zip(*self._scan_records(parse), strict=True)
-        columns = list(map(memory.joined, pieces, schema.types))
+        fields, columns = zip(*map(memory.joined, pieces, schema), strict=True)
         numbers = pa.array(np.arange(spool.starts[-1], dtype=np.min_scalar_type(-spool.starts[-1])))
         pa.default_memory_pool().release_unused()
-        return pa.table([*columns, numbers], [*schema.names, RECORD])
+        return pa.table(list(columns), pa.schema(fields)).append_column(RECORD, numbers)
 
     def sample(self, rows: pa.Table) -> pa.Table:
         """The first rows, as a `Writer` takes them."""

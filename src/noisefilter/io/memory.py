@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from noisefilter.containers.arrow_table import STORED_AS_CODES
 from noisefilter.errors import InputError
 
 USE_SPARK = "Run on Spark, which works from disk: pass --master 'local[*]'."
 _PEAK_OVER_INPUT = 2.5
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-_MOST_CODES = 127
 
 
 def machine_memory() -> int | None:
@@ -43,32 +43,35 @@ def check_fits(name: str, n_bytes: int) -> None:
 
 
 def narrowed(column: pa.Array) -> pa.Array:
-    """The same values in the fewest bytes. A cell of one digit would otherwise take eight."""
-    if column.type == pa.int64():
-        low, high = (end or 0 for end in pc.min_max(column).as_py().values())
-        smallest = np.min_scalar_type(-max(-low, high + 1, 1))
-        return column.cast(pa.from_numpy_dtype(smallest))
-    if column.type == pa.float64():
-        single = column.cast(pa.float32(), safe=False)
-        return single if pc.all(pc.equal(single, column), min_count=0).as_py() else column
-    return coded(column) if column.type == pa.string() else column
+    """Integers in the fewest bytes. A cell of one digit would otherwise take eight."""
+    low, high = (end or 0 for end in pc.min_max(column).as_py().values())
+    return column.cast(pa.from_numpy_dtype(np.min_scalar_type(-max(-low, high + 1, 1))))
+
+
+def repeats(column: pa.ChunkedArray) -> bool:
+    """Whether codes would take less room than these values."""
+    return 2 * len(pc.unique(column)) <= len(column)
 
 
 def coded(column: pa.Array) -> pa.Array:
-    """One byte a row, if the values are few."""
+    """One byte a row, or two for floats, if the values are few enough."""
     codes = column.dictionary_encode()
-    is_small = len(codes.dictionary) <= _MOST_CODES
-    return codes.cast(pa.dictionary(pa.int8(), column.type)) if is_small else column
+    small = pa.dictionary(pa.int16() if column.type == pa.float64() else pa.int8(), column.type)
+    return codes.cast(small) if _have_codes(codes.dictionary, small) else column
 
 
-def joined(pieces: Sequence[pa.Array], wide: pa.DataType) -> pa.ChunkedArray:
-    """Pieces of a column of the type `wide`, in the narrowest of their types that holds all."""
-    types = {piece.type for piece in pieces}
+def _have_codes(values: pa.Array, codes: pa.DictionaryType) -> bool:
+    return len(values) < 2 ** (codes.index_type.bit_width - 1)
+
+
+def joined(pieces: Sequence[pa.Array], wide: pa.Field) -> tuple[pa.Field, pa.ChunkedArray]:
+    """Pieces of the column `wide`, in the narrowest of their types that holds all."""
+    types, common = {piece.type for piece in pieces}, wide.type
     if all(map(pa.types.is_dictionary, types)):
-        if len(pc.unique(pa.chunked_array(piece.dictionary for piece in pieces))) <= _MOST_CODES:
-            return pa.chunked_array(pieces).unify_dictionaries()
-    elif len(types) == 1:
-        return pa.chunked_array(pieces)
-    if all(map(pa.types.is_integer, types)):
-        wide = max(types, key=lambda found: found.bit_width)
-    return pa.chunked_array(piece.cast(wide) for piece in pieces)
+        if _have_codes(pc.unique(pa.chunked_array(piece.dictionary for piece in pieces)), *types):
+            metadata = STORED_AS_CODES if wide.type == pa.float64() else None
+            codes = pa.chunked_array(pieces).unify_dictionaries()
+            return pa.field(wide.name, codes.type, metadata=metadata), codes
+    elif all(map(pa.types.is_integer, types)):
+        common = max(types, key=lambda found: found.bit_width)
+    return wide.with_type(common), pa.chunked_array(piece.cast(common) for piece in pieces)
