@@ -56,7 +56,7 @@ def stray_labels(number):
 def far_bands(number):
     """Bands of a scale, two of which are mixed up though they are no neighbours."""
     random = np.random.default_rng([SEED, number, 6])
-    chances = _bands(random, int(log_uniform(random, 1_000, 8_000)), random.integers(3, 7), 0.35)
+    chances = _bands(random, int(log_uniform(random, 1_000, 8_000)), random.integers(3, 7))
     n_classes, truth = chances.shape[1], _draw(random, chances)
     low = random.integers(2) * (n_classes > 4)
     high = random.integers(low + 3, n_classes)
@@ -65,14 +65,8 @@ def far_bands(number):
     rates[[low, high]] = random.uniform(0.05, 0.3) * np.array([1, random.random() < 0.7])
     matrix = _matrix(rates, towards)
     error = random.uniform(0.1, 0.6) * random.normal(size=(len(truth), 2, n_classes))
-    noisy, clean = (
-        softmax(np.log(given + 0.005)[:, None] + error, axis=2).astype(np.float32)
-        for given in (chances @ matrix, chances)
-    )
-    return [
-        Case("far_bands", "far_bands", noisy, _draw(random, matrix[truth]), truth),
-        Case("far_bands", "none", clean, truth, truth),
-    ]
+    proba = softmax(np.log(chances @ matrix + 0.005)[:, None] + error, axis=2).astype(np.float32)
+    return [Case("ideal", "far_bands", proba, _draw(random, matrix[truth]), truth)]
 
 
 def _gaussians(random, n_rows, n_classes):
@@ -86,10 +80,10 @@ def _gaussians(random, n_rows, n_classes):
     return softmax(features * shift - shift**2 / 2 + np.log(shares), axis=1)
 
 
-def _bands(random, n_rows, n_classes, least_spread=0.15):
+def _bands(random, n_rows, n_classes):
     """Bands of a scale, each of which overlaps its neighbours."""
     cuts = np.r_[-np.inf, np.linspace(-1.5, 1.5, min(n_classes + 2, 8))[1:-1], np.inf]
-    spread = log_uniform(random, least_spread, 1.2)
+    spread = log_uniform(random, 0.15, 1.2)
     return np.diff(ndtr((cuts - random.normal(size=(n_rows, 1))) / spread), axis=1)
 
 

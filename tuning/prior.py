@@ -8,18 +8,13 @@ BY_NOISE = {  # with up to three classes, and with more
     "none": (2.5, 2.2),
     "uniform": (2.25, 2.25),
     "stray": (6, 6),
-    "far_bands": (8, 8),
+    "far_bands": (10, 10),
     "one_sided": (1.8, 1.8),
     "by_class": (1.3, 1.3),
     "hard": (0.55, 1.7),
     "crowd": (0.8, 2.5),
 }
-BY_FAMILY = {
-    ("far_bands", "none"): 4,
-    ("outcome", "none"): 3.5,
-    ("ideal", "one_sided"): 2,
-    ("ideal", "none"): 0.7,
-}
+BY_FAMILY = {("outcome", "none"): 3.5, ("ideal", "one_sided"): 2, ("ideal", "none"): 0.7}
 CAUTION = 0.8  # in log odds
 UNDISPUTED = 0.09  # such rows seldom score near a half, where the verdicts are made
 
