@@ -87,7 +87,7 @@ def _differing_columns(sample: Block, encoder: FeatureEncoder, n_rows: int) -> l
         return not _is_coarse(features, [spans[at] for at in without], 10 * n_rows)
 
     # A sample holds both copies of a row less often than the table does.
-    before, least = n_equal(set()), max(MIN_REVEALED_SHARE * len(sample) ** 2 / n_rows, 5)
+    before, least = n_equal(set()), max(MIN_REVEALED_SHARE * len(sample) ** 2 / n_rows, 10)
     times = {at for at, feature in enumerate(encoder.features) if isinstance(feature, TimeFeature)}
     unique = {at for at, term in enumerate(terms) if n_repeated(term) <= before + least}
     trials = [{at} for at in range(len(spans))]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,6 @@ T = TypeVar("T")
 U = TypeVar("U")
 Value = TypeVar("Value", covariant=True)
 
-log = logging.getLogger("noisefilter")
 CHANGED = (
     "Spark lost cached rows, and the input gave other rows when it was computed again. "
     "Write the input to files or checkpoint it, then run the filter again."

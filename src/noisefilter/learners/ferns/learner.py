@@ -12,12 +12,13 @@ import numpy as np
 from noisefilter.data.block import Block
 from noisefilter.data.folds import Folds
 from noisefilter.data.training_set import TrainingSet
-from noisefilter.engines.protocol import Shared, log
+from noisefilter.engines.protocol import Shared
 from noisefilter.errors import InputError, check_count
 from noisefilter.learners.bagging import BaggedEnsemble, Bags, batches, with_bag_units
 from noisefilter.learners.base import Learner, softmax
 from noisefilter.learners.binning import MAX_BINS, Binner, single_columns
 from noisefilter.learners.ferns.kernels import Questions, add_counts, add_leaf_scores
+from noisefilter.progress import log
 from noisefilter.storage import stored
 
 MAX_DEPTH = 16
