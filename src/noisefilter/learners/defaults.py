@@ -18,7 +18,7 @@ TINY, SMALL, MEDIUM = 1_000, 8_000, 50_000
 WIDE, VERY_WIDE = 256, 4_096
 MANY_CLASSES, VERY_MANY_CLASSES = 32, 256
 MOST_NETWORK_ROWS, MOST_BOOSTING_ROWS = 750_000, 200_000
-NETWORK_READS = 1_800_000
+NETWORK_READS = 1_200_000
 """About how many rows the networks of a large, narrow table read in all their epochs."""
 
 RIDGE = KernelRidge(n_landmarks=800)
