@@ -77,9 +77,10 @@ def test_a_row_of_the_noise_matrix_is_a_true_class(result):
 
 def test_many_classes_get_their_commonest_confusions_in_place_of_the_matrix():
     frame = blobs((40,) * 10, n_features=10, gap=12)
+    truth = frame["label"].to_numpy(copy=True)
     for true, given, n_rows in (3, 7, 6), (5, 1, 4):
         frame.loc[frame.index[frame["label"] == true][:n_rows], "label"] = given
-    result = nf.EnsembleFilter([nf.LogisticRegression()]).run(frame)
+    result = nf.EnsembleFilter([nf.LogisticRegression()]).run(frame, checked=truth)
     page = Page(render(result.summary, result.most_suspect(1), "label"))
     assert page.after("The commonest confusions", 10)[4:] == ["7", "3", "6", "1", "5", "4"]
     assert "Noise matrix" not in page.texts
