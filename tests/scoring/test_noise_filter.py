@@ -130,3 +130,14 @@ def test_no_job_is_gutted_where_the_features_say_little_of_it(real_data):
     clients = pd.read_csv(real_data / "files" / "bank-additional.csv", sep=";")
     classes = nf.NeighborFilter().run(clients.drop(columns="y"), label="job").summary.classes
     assert max(count.removed / count.rows for count in classes) <= 0.5
+
+
+def test_swapped_ends_of_a_scale_leave_its_middle_alone():
+    random = np.random.default_rng(5)
+    table = pd.DataFrame(random.normal(size=(4_000, 6)))
+    stars = pd.qcut(table.sum(axis=1) + random.normal(0, 1.2, 4_000), 5, labels=False).to_numpy()
+    wrong = (stars % 4 == 0) & (random.random(4_000) < 0.1)
+    result = nf.NoiseFilter().run(table.assign(label=np.where(wrong, 4 - stars, stars)))
+    flagged = result.scored["is_noise"].to_numpy()
+    assert flagged[wrong].mean() > 0.8
+    assert flagged[stars % 4 != 0].mean() < 0.02

@@ -1,6 +1,7 @@
 """From the learners' probabilities on a sample of the rows to a noise model."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from noisefilter.scoring.curves import Curves, trained_network
 from noisefilter.scoring.evidence import Evidence
@@ -69,8 +70,18 @@ def allow_for_chance(evidence: Evidence, curves: Curves) -> Curves:
         1 - _ramp(np.exp(figures["noise_elsewhere"]), ELSEWHERE)
     )
     twins = _ramp(figures["pair_mixing"], TWIN_MIXING) * _ramp(figures["pair_rate"], TWIN_RATE)
-    chance = np.max([guessing, trickle, twins], axis=0)
+    chance = np.max([guessing, trickle, twins, _two_steps_apart(evidence)], axis=0)
     return curves._replace(belief=curves.belief * (1 - MOST_FADED * chance))
+
+
+def _two_steps_apart(evidence: Evidence) -> np.ndarray:
+    """How far both classes of each pair blend into a third, as two and four stars do into three."""
+    n_classes, figures = evidence.rows.n_classes, evidence.figures
+    blend = _ramp(figures["pair_mixing"], TWIN_MIXING) * (figures["pair_rate"] > 0)
+    rival, label = np.divmod(evidence.pairs, n_classes)
+    step = csr_array((np.sqrt(blend), (rival, label)), (n_classes, n_classes))
+    step.eliminate_zeros()
+    return (step @ step)[rival, label].clip(max=1)
 
 
 def _ramp(values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
