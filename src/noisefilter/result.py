@@ -16,7 +16,7 @@ from noisefilter.engines.protocol import Engine
 from noisefilter.errors import InputError, check_count
 from noisefilter.pipeline.fitting import Fit
 from noisefilter.pipeline.new_rows import NewRows
-from noisefilter.pipeline.run import Filtered, Findings, Grounds, filter_rows
+from noisefilter.pipeline.run import Filtered, Findings, ReviewInputs, filter_rows
 from noisefilter.report import N_SUSPECTS, check_installed, render
 from noisefilter.summarize import summarize, summarize_new_rows
 from noisefilter.summary import Summary
@@ -29,7 +29,7 @@ class _Held(NamedTuple):
     """What a result lets go of when it is released."""
 
     filtered: Filtered
-    grounds: Callable[[], Grounds]
+    review_inputs: Callable[[], ReviewInputs]
     summarize: Callable[[], Summary]
 
 
@@ -55,7 +55,7 @@ class Result:
             summary.disputed_share,
             summary.no_rate_because,
         )
-        result = cls(_Held(filtered, lambda: findings.grounds, lambda: summary), fitted)
+        result = cls(_Held(filtered, lambda: findings.review_inputs, lambda: summary), fitted)
         result.summary = summary
         return result
 
@@ -103,7 +103,7 @@ class Result:
 
         check_count("n", n, 1)
         with self._engine.stage("finding the most suspect rows"):
-            return most_suspect(self._rows.grounds(), n)
+            return most_suspect(self._rows.review_inputs(), n)
 
     def to_review(self, n: int = 100) -> pd.DataFrame:
         """A sheet of the `n` rows that would teach the filter most, as a pandas DataFrame.
@@ -115,7 +115,7 @@ class Result:
 
         check_count("n", n, 1)
         with self._engine.stage("drawing rows to review"):
-            return review_sheet(self._rows.grounds(), n)
+            return review_sheet(self._rows.review_inputs(), n)
 
     def count_against(self, truth: Hashable) -> tuple[int, int, int]:
         """How many rows are flagged, have a label other than `truth`, and both."""
@@ -197,7 +197,7 @@ class FittedFilter:
         summary = partial(
             summarize_new_rows, self.method, new, self.disputed_share, self.no_rate_because
         )
-        return Result(_Held(filter_rows(new.rows), new.grounds, summary), self)
+        return Result(_Held(filter_rows(new.rows), new.review_inputs, summary), self)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, whole or not at all, for `load`."""

@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from noisefilter.data.copies import Copies
+from noisefilter.data.copies.keys import Copies
 from noisefilter.data.hashing import MISSING
 from noisefilter.data.leaks import predictive_columns
 from noisefilter.data.training_set import TrainingSet

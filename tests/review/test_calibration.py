@@ -11,7 +11,7 @@ from tables import blobs, noisy_blobs
 
 import noisefilter as nf
 from noisefilter.data.block import Block
-from noisefilter.scoring.calibration import Calibration, Scored
+from noisefilter.scoring.checks.calibration import Calibration, Scored
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import pyarrow as pa
 from noisefilter.data.block import Block
 from noisefilter.data.chunk import Chunk
 from noisefilter.data.columns import Roles
-from noisefilter.data.copies import Copies
+from noisefilter.data.copies.keys import Copies
 from noisefilter.data.encoder import FeatureEncoder
 from noisefilter.data.folds import Folds
 from noisefilter.data.hashing import MISSING, hash_keys

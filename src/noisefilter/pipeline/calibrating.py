@@ -17,8 +17,8 @@ from noisefilter.pipeline.ensemble import Ensemble
 from noisefilter.pipeline.fitting import EVIDENCE_BYTES, Fit, OutOfFold
 from noisefilter.pipeline.no_evidence import is_blank
 from noisefilter.randomness import uniform
-from noisefilter.scoring.calibration import Calibration, Scored, best_other
-from noisefilter.scoring.check_sample import Population, residual, sample_weights
+from noisefilter.scoring.checks.calibration import Calibration, Scored, best_other
+from noisefilter.scoring.checks.sample import Population, residual, sample_weights
 
 MOST_CALIBRATING = 10_000
 """More checks than these still get their verdicts, but would hardly move the other scores."""
@@ -54,7 +54,9 @@ class _Predicted(NamedTuple):
         return Scored.of(block, self.evidence, judged, scaler(block))
 
 
-def calibrate(fit: Fit, out_of_fold: OutOfFold, rounds: Sequence[Round]) -> tuple[Fit, Checked]:
+def calibrate(
+    fit: Fit, out_of_fold: OutOfFold, rounds: Sequence[Round]
+) -> tuple[Fit, CheckFindings]:
     if not rounds:
         return fit, Checked()
     data, checks = out_of_fold.data, out_of_fold.data.rows.checks.value

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from noisefilter.data.block import Block
-from noisefilter.data.copies import Copies
+from noisefilter.data.copies.keys import Copies
+from noisefilter.data.copies.near_dense import NearCopies, Sketch, copy_radius
+from noisefilter.data.copies.near_sparse import SimilarSets, has_similar_sets, signatures
 from noisefilter.data.folds import Folds
 from noisefilter.data.hashing import MISSING
 from noisefilter.data.leaks import recoded_labels
-from noisefilter.data.near_copies import NearCopies, Sketch, copy_radius
 from noisefilter.data.numbering import NumberedRows
-from noisefilter.data.similar_sets import SimilarSets, has_similar_sets, signatures
 from noisefilter.data.sources import Sources
 from noisefilter.data.survey import MAX_LISTED_GROUPS
 from noisefilter.data.training_set import TrainingSet

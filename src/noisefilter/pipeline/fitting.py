@@ -21,7 +21,7 @@ from noisefilter.learners.scaling import Scaler
 from noisefilter.pipeline.ensemble import Ensemble, with_answers
 from noisefilter.pipeline.no_evidence import LoneGroups, is_blank
 from noisefilter.scoring import NoiseModel, fit_noise_model
-from noisefilter.scoring.calibration import Calibration
+from noisefilter.scoring.checks.calibration import Calibration
 from noisefilter.storage import stored
 from noisefilter.voting import Vote, name_to_save, parse_vote, rehearse, vote_name
 

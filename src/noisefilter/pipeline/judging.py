@@ -18,7 +18,7 @@ from noisefilter.pipeline.fitting import Fit, OutOfFold
 from noisefilter.pipeline.no_evidence import LoneGroups, is_blank
 from noisefilter.randomness import uniform
 from noisefilter.scoring import NoiseModel
-from noisefilter.scoring.calibration import Calibration, Scored
+from noisefilter.scoring.checks.calibration import Calibration, Scored
 from noisefilter.voting import Ballots, Vote, cast_vote
 
 AUDITED_ROWS = 2_000

@@ -16,7 +16,7 @@ from noisefilter.containers import open_container
 from noisefilter.containers.base import Container
 from noisefilter.data.chunk import Chunk
 from noisefilter.data.columns import Roles, fitted_columns, is_bookkeeping, own_names
-from noisefilter.data.copies import Copies
+from noisefilter.data.copies.keys import Copies
 from noisefilter.data.encoder import FeatureEncoder
 from noisefilter.data.features import kind_of
 from noisefilter.data.features.number import NumberFeature
@@ -32,7 +32,7 @@ from noisefilter.pipeline.fitting import Fit
 from noisefilter.pipeline.judged_rows import JudgedRows
 from noisefilter.pipeline.judging import Judge, Verdicts
 from noisefilter.pipeline.protection import Protection
-from noisefilter.pipeline.run import Grounds
+from noisefilter.pipeline.run import ReviewInputs
 
 MAX_LISTED_LABELS = 100
 
@@ -103,10 +103,10 @@ class NewRows:
             verdicts = rows.chunks.map(self._judge).map(itemgetter(1)).cache()
             return self._judged(rows.join(verdicts), verdicts)
 
-    def grounds(self) -> Grounds:
+    def review_inputs(self) -> ReviewInputs:
         rows, encoders = self.numbered, self._judge.encoders
         blocks = rows.pairs.map(lambda pair: encode_block(*encoders.value, pair[0]))
-        return Grounds(rows, self._roles, self.fit, self._judge.judge.ensemble, blocks)
+        return ReviewInputs(rows, self._roles, self.fit, self._judge.judge.ensemble, blocks)
 
     def count(self) -> tuple[Counts, Counter[Any]]:
         """Also gives the rows under each of the first unknown labels."""

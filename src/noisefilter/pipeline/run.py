@@ -12,7 +12,7 @@ from noisefilter.data.columns import Roles
 from noisefilter.data.numbering import NO_CHECKS
 from noisefilter.data.training_set import TrainingSet
 from noisefilter.engines.protocol import Dataset, Shared
-from noisefilter.pipeline.calibrating import Checked, calibrate
+from noisefilter.pipeline.calibrating import CheckFindings, calibrate
 from noisefilter.pipeline.checking import read_rounds
 from noisefilter.pipeline.counts import Counts, count_verdicts
 from noisefilter.pipeline.dealing import deal_folds, with_copies, with_sources
@@ -30,7 +30,7 @@ class Filtered(NamedTuple):
     noisy: JudgedRows
 
 
-class Grounds(NamedTuple):
+class ReviewInputs(NamedTuple):
     """What it takes to say of single rows why they were judged so."""
 
     rows: JudgedRows
@@ -51,12 +51,12 @@ class Findings(NamedTuple):
     markers: Markers
     counts: Counts
     protection: Protection
-    checked: Checked
+    checked: CheckFindings
 
     @property
-    def grounds(self) -> Grounds:
+    def review_inputs(self) -> ReviewInputs:
         data = self.out_of_fold.data
-        return Grounds(
+        return ReviewInputs(
             self.filtered.rows, data.rows.roles, self.fit, self.out_of_fold.ensemble, data.blocks,
             data.rows.checks, self.checked.n_calibrating, data,
         )  # fmt: skip

@@ -10,7 +10,7 @@ import numpy as np
 
 from noisefilter.data.checks import Round
 from noisefilter.randomness import uniform
-from noisefilter.scoring.calibration import Calibration, Scored
+from noisefilter.scoring.checks.calibration import Calibration, Scored
 
 LEAST_WEIGHT = 0.1
 FEWEST_TO_TELL = 20

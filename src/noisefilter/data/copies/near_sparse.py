@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy import uint16, uint64
 
+from noisefilter.data.copies.near_dense import MAX_COPIES, MIN_COPIED_SHARE, SAME_LABEL
 from noisefilter.data.hashing import MISSING
-from noisefilter.data.near_copies import MAX_COPIES, MIN_COPIED_SHARE, SAME_LABEL
 from noisefilter.jit import kernel
 from noisefilter.storage import stored
 

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from noisefilter.data.block import Block
+from noisefilter.data.copies.near_dense import SAME_LABEL, NearCopies
+from noisefilter.data.copies.near_sparse import SimilarSets
 from noisefilter.data.encoder import FeatureEncoder
 from noisefilter.data.features.time import TimeFeature
 from noisefilter.data.hashing import MISSING
-from noisefilter.data.near_copies import SAME_LABEL, NearCopies
 from noisefilter.data.row_hashes import hash_rows, n_repeated
-from noisefilter.data.similar_sets import SimilarSets
 from noisefilter.storage import stored
 
 MAX_EQUAL_BY_CHANCE = 0.5

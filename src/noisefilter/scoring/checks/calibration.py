@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from noisefilter.data.block import Block
-from noisefilter.scoring.anchors import Anchors
-from noisefilter.scoring.bayesian_logistic import fit_logistic, sigmoid
+from noisefilter.scoring.checks.anchors import Anchors
+from noisefilter.scoring.checks.bayesian_logistic import fit_logistic, sigmoid
 from noisefilter.storage import stored
 
 SUREST = 0.001

@@ -1,0 +1,1 @@
+"""Copies of a row, exact or near, which must not vouch for each other."""

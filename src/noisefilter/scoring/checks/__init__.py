@@ -1,0 +1,1 @@
+"""The noise score, calibrated on rows that a person has checked."""
