@@ -32,7 +32,7 @@ class Estimates(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckFindings:
     """What the checks show of the data as a whole."""
 
     n_calibrating: int = 0
@@ -58,7 +58,7 @@ def calibrate(
     fit: Fit, out_of_fold: OutOfFold, rounds: Sequence[Round]
 ) -> tuple[Fit, CheckFindings]:
     if not rounds:
-        return fit, Checked()
+        return fit, CheckFindings()
     data, checks = out_of_fold.data, out_of_fold.data.rows.checks.value
     with data.engine.stage("calibrating on the checked rows"):
         scaler, sample = Scaler.of(data, "standard"), _base_sample(out_of_fold)
@@ -84,7 +84,7 @@ def calibrate(
             else:
                 fair.append((*rows, usable.checked, weights))
         if not fair:
-            return fit, Checked(0, n_unfair)
+            return fit, CheckFindings(0, n_unfair)
         *parts, checked, weights = map(stack_rows, zip(*fair, strict=True))
         rows = Scored(*parts)
         calibration, left_out = Calibration.fit(rows, checked)
@@ -92,7 +92,7 @@ def calibrate(
     matrix = _noise_matrix(everyone, calibration, np.where(checks.holds(row), trained, -1))
     estimates = Estimates(*residual(left_out, checked != rows.label, weights), matrix)
     calibrated = replace(fit, calibration=calibration, scaler=scaler)
-    return calibrated, Checked(len(checked), n_unfair, estimates)
+    return calibrated, CheckFindings(len(checked), n_unfair, estimates)
 
 
 def _base_sample(out_of_fold: OutOfFold) -> _Predicted:
