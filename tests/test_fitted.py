@@ -72,6 +72,14 @@ def test_a_much_worse_batch_is_pointed_out(fitted):
     assert "disputed much more often" in str(fitted.run(noisy_blobs(0.3, seed=2)).summary)
 
 
+def test_a_filter_fitted_on_right_labels_finds_plain_mistakes_in_new_rows():
+    trusting = nf.NoiseFilter().run(blobs()).fitted
+    result = trusting.run(TOMORROW)
+    assert nf.evaluate(result).f1 > 0.9
+    assert "cannot be told" in result.summary.headline
+    assert trusting.run(blobs(seed=1)).summary.n_noisy <= 3
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [

@@ -75,10 +75,12 @@ def summarize_new_rows(
         )
     chance = 3 * np.sqrt(max(usual_disputed, 0.01) / max(counts.rows.sum(), 1))
     if summary.disputed_share > usual_disputed + max(0.25 * usual_disputed + 0.02, chance):
+        no_rate_because = "these rows are unlike the training rows"
         notes.append(
             f"These labels are disputed much more often than the training rows' "
             f"({summary.disputed_share:.1%} against {usual_disputed:.1%}). They are worse, or the "
-            "data has changed. The scores assume neither, so run a new filter on these rows."
+            "data has changed. The scores assume neither and miss wrong labels, so run a new "
+            "filter on these rows, with the training rows if they are few."
         )
     notes += summary.notes
     return replace(

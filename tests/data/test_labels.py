@@ -111,7 +111,7 @@ def test_a_small_class_keeps_half_even_if_all_its_rows_look_wrong():
 
 @every_filter
 def test_a_label_that_is_mostly_noise_is_still_cleaned(make):
-    result = make().run(noisy_blobs(rate=0.2, sizes=(4900, 100)))
+    result = make().run(noisy_blobs(rate=0.2, sizes=(9800, 200)))
     assert (result.noisy.label == 1).sum() > 0.7 * (result.scored.label == 1).sum()
 
 

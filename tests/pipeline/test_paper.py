@@ -10,7 +10,7 @@ from tables import as_pairs, flags, noisy_blobs
 import noisefilter as nf
 
 PAPER = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "paper_pipeline.py"))
-PAPER["HME"][0].set_params(min_samples_leaf=3)  # pure leaves tie, and a tie is ours to settle
+PAPER["HME"][0].set_params(min_samples_leaf=7)  # small leaves tie, and a tie is ours to settle
 DATA = noisy_blobs(sizes=(120, 100, 20), gap=3).assign(fold=np.arange(240) % 4)
 
 

@@ -17,7 +17,7 @@ from noisefilter.learners.base import MAX_PROBABILITIES, Learner, Predictor, Rem
 from noisefilter.learners.trees.forest import RandomForest
 from noisefilter.storage import stored
 
-SCORING_FOREST = RandomForest(n_trees=30, max_depth=16, min_samples_leaf=5, max_samples=30_000)
+SCORING_FOREST = RandomForest(n_trees=30, max_depth=16, min_samples_leaf=10, max_samples=30_000)
 """Feeds the noise score, and casts no vote, where no voter can: a lone neighbour, for one."""
 SEED_STRIDE = 1_000_003
 """Between the seeds of learners of one kind, which would otherwise draw alike."""

@@ -15,6 +15,8 @@ ELSEWHERE = 0.1, 0.25  # the rate of other noise, over the pair's own
 TWIN_MIXING = 0.6, 0.8  # the shares that two classes hold of each other's label, added up
 TWIN_RATE = 2.0, 3.0  # the log of the pair's rate over the uniform one
 MOST_FADED = 0.8  # what is left still ranks the rows
+# A label with few rows says little of its next row's margin, so it borrows from all, and adds room.
+USUAL_MARGINS, FEW_ROWS = 0.998, 20
 # Overlap is reported from this share of disputed rows among all those kept, or among one class's.
 OVERLAP_OF_TABLE, OVERLAP_OF_CLASS, FEWEST_OVERLAPPING = 0.1, 0.25, 20
 
@@ -47,6 +49,7 @@ def fit_noise_model(
         uniform_rate=float(fits.sure.rate),
         pairs=evidence.pairs,
         curves=_with_other_rivals(evidence, curves),
+        widest_margins=_widest_margins(evidence),
         source_odds=source_odds,
         matrix=_noise_matrix(evidence, shown * score),
         noise_rate=float(noise_rate),
@@ -98,6 +101,14 @@ def _with_other_rivals(evidence: Evidence, curves: Curves) -> np.ndarray:
     sums = np.apply_along_axis(lambda field: np.bincount(label, field, n_classes), 2, fields)
     padded = sums + 0.1 * fields.mean(axis=2, keepdims=True) * np.c_[[0.4, 1, 1]][:, None]
     return np.concatenate([fields, padded / (np.bincount(label, None, n_classes) + 0.1)], axis=2)
+
+
+def _widest_margins(evidence: Evidence) -> np.ndarray:
+    """Past the widest of a label's margins, right labels thin out by about e a unit of margin."""
+    label, margin = evidence.rows.label, evidence.margins.margin
+    widest = np.full(evidence.rows.n_classes, max(float(np.quantile(margin, USUAL_MARGINS)), 0))
+    np.maximum.at(widest, label, margin)
+    return widest + FEW_ROWS / np.bincount(label, None, len(widest)).clip(0.1)
 
 
 def _noise_matrix(evidence: Evidence, wrong: np.ndarray) -> np.ndarray:

@@ -26,6 +26,8 @@ class NoiseModel:
     """The pairs of rival and label that have curves of their own."""
     curves: np.ndarray
     """The fields of `Curves`: for these pairs, then for any other rival of each label."""
+    widest_margins: np.ndarray
+    """By label. A new row past these is doubted even if the training rows showed no noise."""
     source_odds: np.ndarray
     """By source, a factor on the odds of a wrong label."""
     matrix: np.ndarray
@@ -62,7 +64,9 @@ class NoiseModel:
         pair = margins.rival * proba.shape[2] + label
         found = self.pairs.searchsorted(pair).clip(max=len(self.pairs) - 1)
         curve = np.where(self.pairs[found] == pair, found, len(self.pairs) + label)
-        return Curves(*self.curves).score(curve, margins), margins.rival
+        excess = np.maximum(margins.margin - self.widest_margins[label], 0)
+        score = np.maximum(Curves(*self.curves).score(curve, margins), -np.expm1(-excess))
+        return score, margins.rival
 
 
 def adjust_for_source(

@@ -33,7 +33,7 @@ class NumberFeature(Feature):
             values = sample.drop_null().to_numpy()
         else:
             values = self.fitted(sample).encode(sample, sparse=False)[:, 0]
-        values = values[values == values]
+        values = values[np.isfinite(values)]
         if len(values) <= max(len(sample) // 2, 2) or not (whole or _all_whole(values)):
             return False
         if (values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all():
