@@ -4,6 +4,7 @@ PINS ?=
 # The oldest release that pyproject.toml allows of each dependency.
 FLOORS = $(shell grep -v -e python_version -e '^requires' pyproject.toml | grep -oE '[a-z0-9-]+>=[0-9.]+' | sed 's/>=/==/')
 RUN = .ci/with-java $(VENV)/bin
+PYTEST = $(RUN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo test matrix benchmark
 
@@ -15,7 +16,7 @@ test: $(VENV)/installed
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
-	$(RUN)/pytest
+	$(PYTEST)
 
 # PySpark 3.5 predates pandas 3, and Java after 17.
 matrix: test
@@ -25,7 +26,7 @@ matrix: test
 
 .PHONY: pytest
 pytest: $(VENV)/installed
-	$(RUN)/pytest
+	$(PYTEST)
 
 benchmark: $(VENV)/installed
 	$(VENV)/bin/uv pip install --quiet --python $(VENV) --group benchmark

@@ -48,11 +48,14 @@ class Case:
     def is_probabilities(self):
         return self.table.startswith("cifar10n")
 
+    def result(self, make_filter, checked=None, **settings):
+        columns = {"probabilities" if self.is_probabilities else "features": list(self.features)}
+        frame = self.features.assign(label=self.label).reset_index(drop=True)
+        return make_filter(seed=self.seed, **settings).run(frame, checked=checked, **columns)
+
     def run(self, make_filter, **settings):
         """Which rows are flagged, and the scores."""
-        columns = {"probabilities" if self.is_probabilities else "features": list(self.features)}
-        frame = self.features.assign(label=self.label)
-        scored = make_filter(seed=self.seed, **settings).run(frame, **columns).scored
+        scored = self.result(make_filter, **settings).scored
         return scored["is_noise"].to_numpy(bool), scored["noise_score"].to_numpy(float)
 
 
@@ -85,13 +88,16 @@ def planted_cases(folder, seed):
             yield planted(path.stem, noise, features, truth, seed)
 
 
+def clean_sample(path, n_rows, seed):
+    features, truth = read_table(path)
+    rows = np.random.default_rng([seed, n_rows]).permutation(len(truth))[:n_rows]
+    label = np.unique(truth[rows], return_inverse=True)[1]
+    return Case(path.stem, "none, samples", features.iloc[rows], label, label, seed)
+
+
 def clean_samples(folder, seed):
     for path in sorted(folder.glob("tables/*.parquet")):
-        features, truth = read_table(path)
-        for n_rows in SAMPLE_ROWS:
-            rows = np.random.default_rng([seed, n_rows]).permutation(len(truth))[:n_rows]
-            label = np.unique(truth[rows], return_inverse=True)[1]
-            yield Case(path.stem, "none, samples", features.iloc[rows], label, label, seed)
+        yield from (clean_sample(path, n_rows, seed) for n_rows in SAMPLE_ROWS)
 
 
 def chance_cases(folder, seed):

@@ -27,14 +27,19 @@ def cached(folder, function, *arguments):
 
 def cleanlab(case, cache):
     """Which rows it flags, and how much it doubts each."""
+    label, proba = probabilities(case, cache)
+    return find_label_issues(label, proba, n_jobs=1), 1 - get_label_quality_scores(label, proba)
+
+
+def probabilities(case, cache):
+    """What cleanlab is given: the labels numbered without gaps, and out-of-fold probabilities."""
     label = np.unique(case.label, return_inverse=True)[1]
     if case.is_probabilities:
-        proba = case.features.to_numpy(float)
-    elif case.is_text:
-        proba = cached(cache, text_probabilities, case.features["text"].tolist(), label, case.seed)
-    else:
-        proba = cached(cache, forest_probabilities, case.numbers, label, case.seed)
-    return find_label_issues(label, proba, n_jobs=1), 1 - get_label_quality_scores(label, proba)
+        return label, case.features.to_numpy(float)
+    if case.is_text:
+        texts = case.features["text"].tolist()
+        return label, cached(cache, text_probabilities, texts, label, case.seed)
+    return label, cached(cache, forest_probabilities, case.numbers, label, case.seed)
 
 
 def forest_probabilities(numbers, label, seed):

@@ -1,119 +1,71 @@
 """What checked rows gain, with `gold` standing in for the person.
 
-python benchmarks/review.py DATA [--seeds 5] [--only NAME ...] [--plot docs/images/review.png]
+python benchmarks/review.py DATA [--cache FOLDER] [--seeds 5] [--plot docs/images/review.png]
 """
 
-from __future__ import annotations
-
-import argparse
-from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import quality_cases as cases
 from cleanlab.filter import find_label_issues
 from cleanlab.rank import get_label_quality_scores
+from quality import argument_parser
+from quality_peers import probabilities
 from scipy.special import logit
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, cross_val_predict
 
 import noisefilter as nf
 
-REAL = [
-    *(f"human/{name}" for name in ("dog7", "labelme", "music_genre")),
-    *(f"real/{name}" for name in ("ag_news", "sentiment", "trec_rules", "youtube_rules")),
-    *(
-        f"probabilities/cifar10n_{labels}_{network}"
-        for labels in ("aggregate", "worst")
-        for network in ("resnet18", "swin")
-    ),
-]
 N_CHECKS, PLOTTED = 100, (25, 50, 100, 200, 500)
 MOST_CLEAN_ROWS = 4_000
 
 
-@dataclass
-class Case:
-    name: str
-    frame: pd.DataFrame
-    gold: pd.Series
-    options: dict
-
-    @classmethod
-    def read(cls, path: Path, most_rows: int | None = None) -> Case:
-        frame = pd.read_parquet(path)
-        if most_rows and len(frame) > most_rows:
-            frame = frame.sample(most_rows, random_state=0).reset_index(drop=True)
-        gold = frame.pop("gold") if "gold" in frame else frame["label"]
-        given = path.parent.name == "probabilities"
-        options = {"probabilities": list(frame.columns.drop("label"))} if given else {}
-        return cls(path.stem, frame, gold, options)
-
-    @property
-    def wrong(self) -> np.ndarray:
-        return (self.frame["label"] != self.gold).to_numpy()
-
-    def mistakes(self, flagged) -> float:
-        return 100 * np.mean(np.asarray(flagged) != self.wrong)
-
-    def run(self, seed: int, checked=None) -> nf.Result:
-        return nf.NoiseFilter(seed=seed).run(self.frame, checked=checked, **self.options)
-
-    def run_with_checks(self, first: nf.Result, n_checks: int, seed: int) -> nf.Result:
-        sheet = first.to_review(n_checks)
-        return self.run(seed, sheet.assign(checked_label=self.gold[sheet.index]))
+def mistakes(case, flagged):
+    return 100 * np.mean(np.asarray(flagged) != case.wrong)
 
 
-class Cleanlab:
-    """On a forest, on TF-IDF with logistic regression, or on the given probabilities."""
-
-    def __init__(self, case: Case) -> None:
-        label = np.unique(case.frame["label"], return_inverse=True)[1]
-        features, folds = case.frame.drop(columns="label"), KFold(5, shuffle=True, random_state=0)
-        if case.options:
-            proba = features.to_numpy(float)
-        else:
-            learner = RandomForestClassifier(random_state=0)
-            if "text" in features:
-                learner = LogisticRegression(C=10, max_iter=200)
-                words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
-                features = words.fit_transform(features["text"])
-            proba = cross_val_predict(learner, features, label, cv=folds, method="predict_proba")
-        self.wrong, self.flagged = case.wrong, find_label_issues(label, proba, n_jobs=1)
-        quality = get_label_quality_scores(label, proba, method="normalized_margin")
-        self.score = logit(1 - quality.clip(0.001, 0.999))[:, None]
-
-    def calibrated(self, n_checks: int, seed: int) -> np.ndarray:
-        """Its score through a logistic regression on random checks, which keep their verdicts."""
-        checked = np.random.default_rng(seed).permutation(len(self.wrong))[:n_checks]
-        flagged = np.zeros(len(self.wrong), bool)
-        if self.wrong[checked].any():
-            fitted = LogisticRegression().fit(self.score[checked], self.wrong[checked])
-            flagged = fitted.predict(self.score)
-        flagged[checked] = self.wrong[checked]
-        return flagged
+def with_checks(case, first, n_checks):
+    sheet = first.to_review(n_checks)
+    return case.result(nf.NoiseFilter, sheet.assign(checked_label=case.truth[sheet.index]))
 
 
-def measure_real(case: Case, seeds: range, sizes: tuple[int, ...]):
-    peer = Cleanlab(case)
-    for seed in seeds:
-        first = case.run(seed)
-        for n_checks in (0, *sizes):
-            result = case.run_with_checks(first, n_checks, seed) if n_checks else first
-            low, high = result.summary.noise_range or (np.nan, np.nan)
-            yield {
-                "case": case.name,
-                "checks": n_checks,
-                "ours": case.mistakes(result.scored["is_noise"]),
-                "cleanlab": case.mistakes(peer.flagged),
-                "calibrated": case.mistakes(
-                    peer.calibrated(n_checks, seed) if n_checks else peer.flagged
-                ),
-                "held": 100 * (low <= case.wrong.mean() <= high),
-                "width": 100 * (high - low),
-            }
+def calibrated(case, score, n_checks):
+    """cleanlab's score through a logistic regression on random checks, whose verdicts stand."""
+    checked = np.random.default_rng(case.seed).permutation(len(score))[:n_checks]
+    flagged, wrong = np.zeros(len(score), bool), case.wrong[checked]
+    if wrong.any():
+        flagged = LogisticRegression().fit(score[checked], wrong).predict(score)
+    flagged[checked] = wrong
+    return flagged
+
+
+def measure_real(case, sizes, cache):
+    label, proba = probabilities(case, cache)
+    flagged = find_label_issues(label, proba, n_jobs=1)
+    quality = get_label_quality_scores(label, proba, method="normalized_margin")
+    score, first = logit(1 - quality.clip(0.001, 0.999))[:, None], case.result(nf.NoiseFilter)
+    for n_checks in (0, *sizes):
+        result = with_checks(case, first, n_checks) if n_checks else first
+        low, high = result.summary.noise_range or (np.nan, np.nan)
+        yield {
+            "case": case.table,
+            "checks": n_checks,
+            "ours": mistakes(case, result.scored["is_noise"]),
+            "cleanlab": mistakes(case, flagged),
+            "calibrated": mistakes(
+                case, calibrated(case, score, n_checks) if n_checks else flagged
+            ),
+            "held": 100 * (low <= case.wrong.mean() <= high),
+            "width": 100 * (high - low),
+        }
+
+
+def clean_cases(folder, seed):
+    paths = sorted([*folder.glob("tables/*.parquet"), *folder.glob("text/*.parquet")])
+    samples = (cases.clean_sample(path, MOST_CLEAN_ROWS, seed) for path in paths)
+    return chain(cases.chance_cases(folder, seed), samples)
 
 
 def print_real(runs: pd.DataFrame) -> None:
@@ -127,16 +79,15 @@ def print_real(runs: pd.DataFrame) -> None:
     print(f"The range holds in {mean.held:.0f}% (target 90), {mean.width:.1f} wide (target 14)\n")
 
 
-def print_clean(cases: list[Case], seeds: range) -> None:
-    print("Rows removed in %, where no label is wrong: unchecked, checked, worst seed (target 0.5)")
-    for case in cases:
-        removed = []
-        for seed in seeds:
-            first = case.run(seed)
-            second = case.run_with_checks(first, N_CHECKS, seed)
-            removed.append([case.mistakes(r.scored["is_noise"]) for r in (first, second)])
-        before, after = np.transpose(removed)
-        print(f"{case.name:14} {before.mean():5.2f} {after.mean():5.2f} {after.max():5.2f}")
+def print_clean(clean):
+    print("Rows removed in %, where no label is wrong (target 0.5 with checks)")
+    removed = []
+    for case in clean:
+        first = case.result(nf.NoiseFilter)
+        both = first, with_checks(case, first, N_CHECKS)
+        removed.append([case.table, *(mistakes(case, r.scored["is_noise"]) for r in both)])
+    by_table = pd.DataFrame(removed, columns=["table", "unchecked", "checked"]).groupby("table")
+    print(by_table.agg(["mean", "max"]).round(2).to_string())
 
 
 def plot(runs: pd.DataFrame, path: Path) -> None:
@@ -155,32 +106,18 @@ def plot(runs: pd.DataFrame, path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser = argument_parser(__doc__)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--only", nargs="+", help="parts of the paths to run, such as human")
     parser.add_argument("--plot", type=Path, help="also try 25 to 500 checks, and draw them")
     arguments = parser.parse_args()
     data, seeds = arguments.data, range(arguments.seeds)
-
-    def wanted(paths):
-        parts = arguments.only or [""]
-        return [
-            path for path in paths if any(part in str(path.relative_to(data)) for part in parts)
-        ]
-
-    if real := wanted(data / f"{name}.parquet" for name in REAL):
-        sizes = PLOTTED if arguments.plot else (N_CHECKS,)
-        runs = pd.DataFrame(
-            run for path in real for run in measure_real(Case.read(path), seeds, sizes)
-        )
-        print_real(runs)
-        if arguments.plot:
-            plot(runs, arguments.plot)
-    outcomes = wanted([*sorted(data.glob("outcomes/*")), data / "weak_features.parquet"])
-    tables = wanted([*sorted(data.glob("tables/*")), *sorted(data.glob("text/*"))])
-    if clean := [*map(Case.read, outcomes), *(Case.read(path, MOST_CLEAN_ROWS) for path in tables)]:
-        print_clean(clean, seeds)
+    sizes = PLOTTED if arguments.plot else (N_CHECKS,)
+    real = (case for seed in seeds for case in cases.real_cases(data, seed))
+    runs = pd.DataFrame(run for case in real for run in measure_real(case, sizes, arguments.cache))
+    print_real(runs)
+    if arguments.plot:
+        plot(runs, arguments.plot)
+    print_clean(case for seed in seeds for case in clean_cases(data, seed))
 
 
 if __name__ == "__main__":

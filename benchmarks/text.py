@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import time
 from functools import partial
-from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,7 +16,6 @@ from sklearn.metrics import average_precision_score
 import noisefilter as nf
 
 PLANTED = ["banking77", "trec", "sms_spam"]
-REAL = ["ag_news", "sentiment", "trec_rules", "youtube_rules"]
 RATE = 0.12
 SEEDS = [1, 2, 3]
 
@@ -52,22 +50,19 @@ def judged(method, frame, seed):
 
 
 def quality(data: Path) -> None:
-    print("| Table | Wrong labels | Wrong decisions | cleanlab's | Ratio | AP | cleanlab's AP "
+    print("| Table | Wrong decisions | cleanlab's | Ratio | AP | cleanlab's AP "
           "| Removed with no noise |")  # fmt: skip
-    print("| --- |" + " --: |" * 7)
-    for folder, name in [*product(["text"], PLANTED), *product(["real"], REAL)]:
-        frame = pd.read_parquet(data / folder / f"{name}.parquet")
-        draws = {seed: frame if name in REAL else planted(frame, seed) for seed in SEEDS}
+    print("| --- |" + " --: |" * 6)
+    for name in PLANTED:
+        frame = pd.read_parquet(data / "text" / f"{name}.parquet")
         (mistakes, precision), (peer_mistakes, peer_precision) = (
-            np.mean([judged(method, draws[seed], seed) for seed in SEEDS], axis=0)
+            np.mean([judged(method, planted(frame, seed), seed) for seed in SEEDS], axis=0)
             for method in (ours, peer)
         )
-        wrong = np.mean([draw.label != draw.gold for draw in draws.values()])
-        removed = "" if name in REAL else f"{np.mean([ours(frame, s)[0] for s in SEEDS]):.2%}"
+        removed = np.mean([ours(frame, seed)[0] for seed in SEEDS])
         print(
-            f"| {name} | {wrong:.0%} | {mistakes:.1f}% | {peer_mistakes:.1f}% "
-            f"| {mistakes / peer_mistakes:.2f} | {precision:.2f} | {peer_precision:.2f} "
-            f"| {removed} |",
+            f"| {name} | {mistakes:.1f}% | {peer_mistakes:.1f}% | {mistakes / peer_mistakes:.2f} "
+            f"| {precision:.2f} | {peer_precision:.2f} | {removed:.2%} |",
             flush=True,
         )
 
@@ -126,7 +121,7 @@ def main() -> None:
     parts = {"quality": quality, "speed": speed, "spark": on_spark}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("data", type=Path, help="the folder that holds text/ and real/")
+    parser.add_argument("data", type=Path, help="the folder that holds text/")
     options = parser.parse_args()
     parts[options.part](options.data)
 

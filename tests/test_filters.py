@@ -145,6 +145,7 @@ def test_scikit_learn_classifiers_vote_with_or_without_probabilities():
         (lambda: nf.HeterogeneousFilter(vote=2), "must be a function"),
         (lambda: nf.HeterogeneousFilter(vote="most"), "is not a vote"),
         (lambda: nf.NoiseFilter(n_jobs=0), "n_jobs"),
+        (lambda: nf.NoiseFilter(n_folds=None), "NoiseFilter cannot leave one"),
         (lambda: nf.EnsembleFilter([]), "at least one learner"),
         (lambda: nf.EnsembleFilter([nf.RandomForest]), "not the class"),
         (lambda: nf.EnsembleFilter([LinearRegression()]), "not a classifier"),

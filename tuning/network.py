@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from noisefilter.scoring.curves import Curves, Network
 
-MEMBERS, UNITS, RIDGE, STEPS, FOR_KIND = 4, 12, 5e-5, 420, 0.04
+MEMBERS, UNITS, RIDGE, STEPS, FOR_KIND = 6, 16, 1e-4, 420, 0.04
 
 
 class Examples(NamedTuple):

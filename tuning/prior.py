@@ -14,8 +14,13 @@ BY_NOISE = {  # with up to three classes, and with more
     "hard": (0.55, 1.7),
     "crowd": (0.8, 2.5),
 }
-BY_FAMILY = {("outcome", "none"): 3.5, ("ideal", "one_sided"): 2, ("ideal", "none"): 0.7}
-CAUTION = 0.8  # in log odds
+BY_FAMILY = {
+    ("outcome", "none"): 3.5,
+    ("ideal", "one_sided"): 2,
+    ("ideal", "crowd"): 2.5,
+    ("ideal", "none"): 0.7,
+}
+CAUTION = 0.6  # in log odds
 UNDISPUTED = 0.09  # such rows seldom score near a half, where the verdicts are made
 
 

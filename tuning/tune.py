@@ -19,8 +19,8 @@ from threadpoolctl import threadpool_limits
 from noisefilter.scoring import curves
 from noisefilter.scoring.evidence import Evidence
 
-N_TABLES, N_IDEAL_TABLES, N_RARE_KINDS, ROWS_A_CASE = 1_180, 900, 60, 70
-ABLATION_STEPS = 200
+N_TABLES, N_IDEAL_TABLES, N_CROWDS, N_RARE_KINDS, ROWS_A_CASE = 1_180, 900, 300, 60, 70
+ABLATION = {"units": 24, "ridge": 6e-4, "steps": 300}  # one network, on half of the tables
 PARTS = {
     "the explanation by uniform noise": ["uniform"],
     "the explanation by class": ["by_class_", "purity", "label_loss", "pair_explained"],
@@ -81,6 +81,11 @@ def examples_of_ideal_table(number):
     return [next(examples_of(random, case)) for case in ideal.cases_of_table(number)]
 
 
+def examples_of_crowd(number):
+    random = np.random.default_rng([SEED, number, 8])
+    return [next(examples_of(random, case)) for case in ideal.blurred_by_people(number)]
+
+
 def examples_of_rare_kinds(number):
     """Plain mistakes that the other tables hold too seldom to learn from."""
     random, cases = np.random.default_rng([SEED, number, 5]), ideal.stray_labels(number)
@@ -104,11 +109,11 @@ def save(network):
     )
 
 
-def held_out_loss(halves, names, **settings):
+def held_out_loss(halves, names):
     """Log loss in %, of networks that are trained on half of the tables and tried on the rest."""
     losses = []
     for training, test in halves, halves[::-1]:
-        network = train(training, names, steps=ABLATION_STEPS, **settings)
+        network = train(training, names, **ABLATION)
         losses.append(log_loss(network.outputs(test.figures), test)[0])
     return 100 * np.mean(losses)
 
@@ -137,6 +142,7 @@ def main():
         by_table = [examples_of_table(n, arguments.data, arguments.cache) for n in range(N_TABLES)]
         by_table += map(examples_of_ideal_table, range(N_IDEAL_TABLES))
         by_table += map(examples_of_rare_kinds, range(N_RARE_KINDS))
+        by_table += map(examples_of_crowd, range(N_CROWDS))
         if arguments.ablate:
             ablate(by_table)
         else:

@@ -62,6 +62,14 @@ class EnsembleFilter(Method):
         self.learners = [as_learner(learner) for learner in learners]
         if not self.learners:
             raise InputError("A filter needs at least one learner.")
+        unable = [learner.name for learner in self.learners if not learner.leaves_one_out]
+        if n_folds is None and unable:
+            raise InputError(f"{unable[0]} cannot leave one row out. Set n_folds to a number.")
+        self._configure(vote, n_folds, seed, protect_classes, n_jobs)
+
+    def _configure(
+        self, vote: Vote | str, n_folds: int | None, seed: int, protect: bool, n_jobs: int | None
+    ) -> None:
         vote = parse_vote(vote) if isinstance(vote, str) else vote
         if not callable(vote):
             raise InputError(
@@ -73,10 +81,8 @@ class EnsembleFilter(Method):
         self.n_jobs = None if n_jobs == -1 else n_jobs
         if n_folds is not None:
             check_count("n_folds", n_folds, 2, 100)
-        elif unable := [learner.name for learner in self.learners if not learner.leaves_one_out]:
-            raise InputError(f"{unable[0]} cannot leave one row out. Set n_folds to a number.")
         self.vote, self.n_folds, self.seed = vote, n_folds, seed
-        self.protect_classes = bool(protect_classes)
+        self.protect_classes = bool(protect)
 
     @property
     def name(self) -> str:
@@ -169,10 +175,10 @@ class NoiseFilter(EnsembleFilter):
         protect_classes: bool = True,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            [RandomForest(n_trees)], vote=vote, n_folds=n_folds, seed=seed,
-            protect_classes=protect_classes, n_jobs=n_jobs,
-        )  # fmt: skip
+        check_count("n_trees", n_trees, 1, 100_000)
+        if n_folds is None:
+            raise InputError("NoiseFilter cannot leave one row out. Set n_folds to a number.")
+        self._configure(vote, n_folds, seed, protect_classes, n_jobs)
         self.n_trees = n_trees
 
     def learners_for(self, data: TrainingSet) -> list[Learner]:

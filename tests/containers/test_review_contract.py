@@ -41,4 +41,6 @@ def test_a_column_of_checks_counts_where_no_sample_holds_it(kind, monkeypatch): 
         assert_same_verdicts(result, QUICK.run(frame, checked="seen"))
         assert result.summary.n_checked == 48 and result.summary.noise_range
     with pytest.raises(nf.InputError, match=r"Column 'seen', row 0 .*'x' is not one"):
-        QUICK.run(kind.make(frame.assign(seen=pd.Series(["x", *seen[1:]], dtype=object))), checked="seen")
+        QUICK.run(
+            kind.make(frame.assign(seen=pd.Series(["x", *seen[1:]], dtype=object))), checked="seen"
+        )
