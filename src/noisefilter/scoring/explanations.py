@@ -114,7 +114,7 @@ class SureCounts:
 
     def left_out_chance(self, label: np.ndarray, uniform: np.ndarray) -> np.ndarray:
         """The same for each row's label and every class. No row is counted in its own favour."""
-        counts = self.counts.astype(np.float32)[:, label].toarray(order="C")
+        counts = self.counts.astype(np.float32).toarray(order="C").take(label, axis=1)
         counts += np.float32(self.prior_rows) * uniform
         totals, own = self.totals + self.prior_rows, (self.predicted, np.arange(len(label)))
         left_out = (counts[own] - self.weight) / (totals[self.predicted] - self.weight)
