@@ -73,8 +73,8 @@ def far_bands(number):
 def blurred_by_people(number):
     """Classes that the features all but settle, labelled by people who see them less sharply."""
     random = np.random.default_rng([SEED, number, 7])
-    n_classes = random.choice([2, 3, 4, 5, 7, 10, 10, 20])
-    n_rows = int(log_uniform(random, 60 * n_classes, MOST_CELLS / max(n_classes, 3)))
+    n_classes = random.choice([4, 5, 7, 10, 10, 20])  # among fewer, this looks like overlap
+    n_rows = int(log_uniform(random, 60 * n_classes, MOST_CELLS / n_classes))
     truth, shift = random.integers(n_classes, size=n_rows), random.uniform(3, 6)
     own = np.eye(n_classes)[truth]
     likeness = random.normal(0, random.uniform(0, 1), (n_classes, n_classes))
@@ -83,8 +83,7 @@ def blurred_by_people(number):
     def answers(sharpness):
         return softmax(sharpness * seen, axis=1)
 
-    rate = random.uniform(0.06, 0.45 if n_classes > 2 else 0.25)
-    rate = max(rate, 2 * np.mean(seen.argmax(axis=1) != truth))
+    rate = max(random.uniform(0.06, 0.45), 2 * np.mean(seen.argmax(axis=1) != truth))
     chances = answers(brentq(lambda s: 1 - answers(s)[own > 0].mean() - min(rate, 0.48), 0, 50))
     error = log_uniform(random, 0.1, 0.6) * random.normal(size=(n_rows, 2, n_classes))
     proba = softmax(np.log(chances + 1e-4)[:, None] + error, axis=2).astype(np.float32)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from joblib import Parallel, delayed
 from scipy.optimize import minimize
 
 from noisefilter.scoring.curves import Curves, Network
@@ -66,8 +67,8 @@ def log_loss(outputs, examples, for_kind=0.0):
 
 def train_average(examples, seeds=range(MEMBERS)):
     """Networks differ from start to start where tables are few. Their mean is one wider one."""
-    members = [train(examples, list(examples.figures), seed=seed) for seed in seeds]
-    return average(members)
+    tasks = (delayed(train)(examples, list(examples.figures), seed=seed) for seed in seeds)
+    return average(Parallel()(tasks))
 
 
 def average(members):

@@ -5,6 +5,7 @@ python tuning/tune.py DATA_FOLDER --cache FOLDER [--ablate]
 
 import argparse
 import json
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from threadpoolctl import threadpool_limits
 from noisefilter.scoring import curves
 from noisefilter.scoring.evidence import Evidence
 
-N_TABLES, N_IDEAL_TABLES, N_CROWDS, N_RARE_KINDS, ROWS_A_CASE = 1_180, 900, 300, 60, 70
+N_TABLES, N_IDEAL_TABLES, N_CROWDS, N_RARE_KINDS, ROWS_A_CASE = 1_180, 900, 225, 60, 70
 ABLATION = {"units": 24, "ridge": 6e-4, "steps": 300}  # one network, on half of the tables
 PARTS = {
     "the explanation by uniform noise": ["uniform"],
@@ -138,11 +139,17 @@ def main():
     parser.add_argument("--ablate", action="store_true", help="take out each part; save nothing")
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
-    with threadpool_limits(1):
-        by_table = [examples_of_table(n, arguments.data, arguments.cache) for n in range(N_TABLES)]
-        by_table += map(examples_of_ideal_table, range(N_IDEAL_TABLES))
-        by_table += map(examples_of_rare_kinds, range(N_RARE_KINDS))
-        by_table += map(examples_of_crowd, range(N_CROWDS))
+    of_table = partial(examples_of_table, folder=arguments.data, cache=arguments.cache)
+    counts = {
+        of_table: N_TABLES,
+        examples_of_ideal_table: N_IDEAL_TABLES,
+        examples_of_rare_kinds: N_RARE_KINDS,
+        examples_of_crowd: N_CROWDS,
+    }
+    # One thread in each process, so that sums do not depend on the machine.
+    with threadpool_limits(1), joblib.parallel_config("loky", n_jobs=-1, inner_max_num_threads=1):
+        tasks = (joblib.delayed(make)(n) for make, count in counts.items() for n in range(count))
+        by_table = joblib.Parallel()(tasks)
         if arguments.ablate:
             ablate(by_table)
         else:
