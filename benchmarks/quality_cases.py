@@ -50,7 +50,7 @@ class Case:
 
     def result(self, make_filter, checked=None, **settings):
         columns = {"probabilities" if self.is_probabilities else "features": list(self.features)}
-        frame = self.features.assign(label=self.label).reset_index(drop=True)
+        frame = self.features.reset_index(drop=True).copy().assign(label=self.label)
         return make_filter(seed=self.seed, **settings).run(frame, checked=checked, **columns)
 
     def run(self, make_filter, **settings):

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 from noisefilter.scoring.curves import Curves, Network
 
-MEMBERS, UNITS, RIDGE, STEPS, FOR_KIND = 6, 16, 1e-4, 420, 0.04
+MEMBERS, UNITS, RIDGE, STEPS, FOR_KIND = 12, 12, 7e-5, 420, 0.04
 
 
 class Examples(NamedTuple):

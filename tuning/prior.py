@@ -31,7 +31,7 @@ def weighted(examples, family, noise, n_rows):
     # Small tables and those with many disputes would drown out the rest.
     weight *= (n_rows / 1_500) ** 0.25 / (np.exp(figures["disputed"][0]) + 0.002) ** 0.6
     if noise == "none":  # chance makes a small table look noisy, and a small class has few to lose
-        weight *= 1 + min((600 / n_rows) ** 2, 3)
+        weight *= 1 + min((450 / n_rows) ** 4, 3)
         weight *= np.exp(0.6 * np.clip(-figures["label_size"], 0, 3))[examples.pair]
     weight *= BY_FAMILY.get((family, noise), 1)
     return examples._replace(weight=weight)
