@@ -80,44 +80,35 @@ def k_fold(classifier, vectors):
     return lambda: 2 * caught / (flagged + wrong)
 
 
-def against_mllib(n_rows, target, also_sqrt=False):
+def against_mllib(n_rows, target):
+    """Both try √features at each split. The authors try all, which takes MLlib longer."""
+    forest = RandomForestClassifier(numTrees=100, maxDepth=10, featureSubsetStrategy="sqrt")
     with containers(table(Shape(n_rows))) as forms:
         mine = {
             name: measure(partial(ours, nf.HomogeneousFilter(), data), repeat_below=60)
             for name, data in forms.items()
         }
-        for tried in ["all", "sqrt"][: 1 + also_sqrt]:
-            forest = RandomForestClassifier(numTrees=100, maxDepth=10, featureSubsetStrategy=tried)
-            mllib = once(partial(k_fold, forest, forms["ML vector"]))
-            for name in forms if tried == "all" else ["DataFrame"]:
-                work, peer = f"HME-BD, {n_rows:,} × 28, {name}", f"MLlib, {tried} features"
-                yield Comparison(work, mine[name], peer, mllib, target if tried == "all" else None)
+        mllib = once(partial(k_fold, forest, forms["ML vector"]))
+    for name, timing in mine.items():
+        yield Comparison(f"HME-BD, {n_rows:,} × 28, {name}", timing, "MLlib", mllib, target)
 
 
 def against_xgboost(n_rows):
+    """As a forest with our trees, depth, bins, features at a split and sample size."""
     from xgboost.spark import SparkXGBClassifier
 
-    forest = partial(
-        SparkXGBClassifier, n_estimators=1, num_parallel_tree=100, learning_rate=1, max_depth=10,
-        max_bin=32, num_workers=2,
+    forest = SparkXGBClassifier(
+        n_estimators=1, num_parallel_tree=100, learning_rate=1, max_depth=10, max_bin=32,
+        num_workers=2, subsample=1 - exp(-min(100_000 / 0.75 / n_rows, 1)), colsample_bynode=0.18,
     )  # fmt: skip
-    settings = {
-        "all features": forest(subsample=0.632),
-        "our settings": forest(
-            subsample=1 - exp(-min(100_000 / 0.75 / n_rows, 1)), colsample_bynode=0.18
-        ),
-    }
     with containers(table(Shape(n_rows))) as forms:
         mine = measure(partial(ours, nf.HomogeneousFilter(), forms["DataFrame"]), repeat_below=60)
-        for name, classifier in settings.items():
-            theirs = once(partial(k_fold, classifier, forms["ML vector"]))
-            yield Comparison(
-                f"HME-BD, {n_rows:,} × 28, DataFrame", mine, f"xgboost.spark, {name}", theirs, 10
-            )
+        theirs = once(partial(k_fold, forest, forms["ML vector"]))
+    yield Comparison(f"HME-BD, {n_rows:,} × 28, DataFrame", mine, "xgboost.spark", theirs, 10)
 
 
-def overhead(shape, make=nf.HomogeneousFilter):
-    frame = table(shape)
+def overhead(shape):
+    frame, make = table(shape), nf.HomogeneousFilter
     local = measure(partial(in_memory.ours, make(), frame))
     with containers(frame) as forms:
         for name, data in forms.items():

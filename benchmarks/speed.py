@@ -56,8 +56,7 @@ def cases(quick: bool, data: Path | None):
     yield "spark ferns", partial(on_spark.ferns, medium)
     yield "spark tiny", partial(on_spark.against_mllib, 2_000, None)
     if not quick:
-        yield "spark auto", partial(on_spark.overhead, Shape(medium, 100, 10), nf.NoiseFilter)
-        yield "spark mllib", partial(on_spark.against_mllib, medium, 60, also_sqrt=True)
+        yield "spark mllib", partial(on_spark.against_mllib, medium, 60)
         yield "spark xgboost", partial(on_spark.against_xgboost, large)
 
 

@@ -10,14 +10,14 @@ BY_NOISE = {  # with up to three classes, and with more
     "stray": (6, 6),
     "far_bands": (10, 10),
     "one_sided": (1.8, 1.8),
-    "by_class": (1.3, 1.3),
-    "hard": (0.55, 1.7),
-    "crowd": (0.8, 2.5),
+    "by_class": (1.3, 2.4),
+    "hard": (0.55, 2.4),
+    "crowd": (0.8, 5),
 }
 BY_FAMILY = {
     ("outcome", "none"): 3.5,
     ("ideal", "one_sided"): 2,
-    ("ideal", "crowd"): 2.5,
+    ("ideal", "crowd"): 1.3,
     ("ideal", "none"): 0.7,
 }
 CAUTION = 0.6  # in log odds

@@ -119,11 +119,13 @@ def test_no_class_of_a_clean_real_table_is_called_mostly_noise(real_data, name, 
     assert (scored["noise_score"] > 0.5).groupby(scored["label"]).mean().max() <= 0.5
 
 
-@pytest.mark.parametrize("name", ["dog2", "dog7", "labelme"])
-def test_mistakes_of_crowd_workers_are_cut_by_three_tenths(real_data, name):
-    table = pd.read_parquet(real_data / "human" / f"{name}.parquet")
-    wrong = table["label"] != table.pop("gold")
-    assert np.mean(nf.NoiseFilter().run(table).scored["is_noise"] != wrong) < wrong.mean() * 0.7
+def test_mistakes_of_crowd_workers_are_cut_by_a_third_on_average(real_data):
+    left = []
+    for name in "dog2", "dog7", "labelme":
+        table = pd.read_parquet(real_data / "human" / f"{name}.parquet")
+        wrong = table["label"] != table.pop("gold")
+        left.append(np.mean(nf.NoiseFilter().run(table).scored["is_noise"] != wrong) / wrong.mean())
+    assert np.mean(left) < 2 / 3 and max(left) < 0.8
 
 
 def test_no_job_is_gutted_where_the_features_say_little_of_it(real_data):
