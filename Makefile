@@ -37,4 +37,5 @@ $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet uv
 	$(VENV)/bin/uv pip install --quiet --compile-bytecode --python $(VENV) --editable '.[report,xlsx]' --group test $(PINS)
+	$(VENV)/bin/python -m compileall -q src  # or every Spark worker may compile it anew
 	touch $@

@@ -6,6 +6,8 @@ TRUE_LABEL = "true_label"
 
 
 class Verdict(NamedTuple):
+    """What a filter says of one row. In a table these are three columns."""
+
     is_noise: bool
     noise_score: float | None
     suggested_label: Any

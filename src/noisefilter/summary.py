@@ -86,6 +86,7 @@ class Summary:
 
     @property
     def headline(self) -> str:
+        """The first line of the printed summary."""
         flagged = (
             f"{self.method} flagged {self.n_noisy:,} of {self.n_rows:,} rows "
             f"({self.n_noisy / self.n_rows:.1%}). The learners dispute {self.disputed_share:.1%} "

@@ -140,6 +140,13 @@ def test_models_stored_in_version_1_still_predict_the_same(name):
     np.testing.assert_allclose(np.stack(predicted.probability), expected[name], atol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["table", "text"])
+def test_filters_stored_in_version_2_still_score_the_same(name):
+    expected = json.loads((STORED / "v2-expected.json").read_text())
+    scored = nf.load(STORED / f"v2-{name}.filter").run(pd.DataFrame(expected["rows"])).scored
+    np.testing.assert_allclose(scored.noise_score, expected[name], atol=1e-4)
+
+
 def test_a_damaged_file_is_refused_or_still_right(tmp_path):
     path, whole, test = tmp_path / "model", (STORED / "v1-trees.model").read_bytes(), animals(30)
     expected, n_refused = nf.load(STORED / "v1-trees.model").predict(test).prediction, 0

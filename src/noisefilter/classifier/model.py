@@ -104,6 +104,7 @@ class Model:
 
     @property
     def features(self) -> list[str]:
+        """The columns that `predict` needs."""
         return self._classifier.encoder.names
 
     def predict(self, data: Any) -> Any:
@@ -149,6 +150,7 @@ class Model:
 
     @property
     def oob_error(self) -> float | None:
+        """The share of wrong predictions, among the rows that were ever out of bag."""
         if self._outcomes is None or not self._outcomes.counts.sum():
             return None
         confusion = self._outcomes.confusion(len(self._classifier.classes))
