@@ -32,6 +32,7 @@ def fit_noise_model(
     evidence = Evidence.measure(proba, label, weight)
     curves = allow_for_chance(evidence, trained_network().curves(evidence.figures))
     score = curves.score(evidence.pair_of_row, evidence.margins)
+    widest_margins = _widest_margins(evidence, kept=score <= 0.5)
 
     source_odds = source_rates = np.zeros(0)
     if source is not None and (source >= 0).any():
@@ -49,7 +50,7 @@ def fit_noise_model(
         uniform_rate=float(fits.sure.rate),
         pairs=evidence.pairs,
         curves=_with_other_rivals(evidence, curves),
-        widest_margins=_widest_margins(evidence),
+        widest_margins=widest_margins,
         source_odds=source_odds,
         matrix=_noise_matrix(evidence, shown * score),
         noise_rate=float(noise_rate),
@@ -103,10 +104,11 @@ def _with_other_rivals(evidence: Evidence, curves: Curves) -> np.ndarray:
     return np.concatenate([fields, padded / (np.bincount(label, None, n_classes) + 0.1)], axis=2)
 
 
-def _widest_margins(evidence: Evidence) -> np.ndarray:
-    """Past the widest of a label's margins, right labels thin out by about e a unit of margin."""
-    label, margin = evidence.rows.label, evidence.margins.margin
-    widest = np.full(evidence.rows.n_classes, max(float(np.quantile(margin, USUAL_MARGINS)), 0))
+def _widest_margins(evidence: Evidence, kept: np.ndarray) -> np.ndarray:
+    """Past the widest margin that a label kept, right ones thin out by about e a unit."""
+    label, margin = evidence.rows.label[kept], evidence.margins.margin[kept]
+    usual = np.quantile(np.append(margin, 0), USUAL_MARGINS)
+    widest = np.full(evidence.rows.n_classes, max(float(usual), 0))
     np.maximum.at(widest, label, margin)
     return widest + FEW_ROWS / np.bincount(label, None, len(widest)).clip(0.1)
 

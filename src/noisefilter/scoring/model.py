@@ -11,6 +11,7 @@ from noisefilter.storage import stored
 
 BATCH_CELLS = 1 << 15  # few enough to stay in the processor's cache
 LEAST_SCORE = 1e-12
+UNSEEN_DISPUTE = 0.8  # the most that a row scores for being far past its label's widest margin
 
 
 @stored("NoiseModel")
@@ -27,7 +28,7 @@ class NoiseModel:
     curves: np.ndarray
     """The fields of `Curves`: for these pairs, then for any other rival of each label."""
     widest_margins: np.ndarray
-    """By label. A new row past these is doubted even if the training rows showed no noise."""
+    """By label, among the rows kept. A new row past these is doubted, whatever noise was seen."""
     source_odds: np.ndarray
     """By source, a factor on the odds of a wrong label."""
     matrix: np.ndarray
@@ -65,8 +66,8 @@ class NoiseModel:
         found = self.pairs.searchsorted(pair).clip(max=len(self.pairs) - 1)
         curve = np.where(self.pairs[found] == pair, found, len(self.pairs) + label)
         excess = np.maximum(margins.margin - self.widest_margins[label], 0)
-        score = np.maximum(Curves(*self.curves).score(curve, margins), -np.expm1(-excess))
-        return score, margins.rival
+        at_least = -UNSEEN_DISPUTE * np.expm1(-excess)
+        return np.maximum(Curves(*self.curves).score(curve, margins), at_least), margins.rival
 
 
 def adjust_for_source(
