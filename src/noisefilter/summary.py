@@ -156,8 +156,8 @@ class Summary:
             lines.append(f"Noise by source: {listed(rates, MAX_SHOWN_SOURCES)}.")
         if self.n_copies:
             lines.append(
-                f"Copies: {self.n_copies:,} rows repeat another, and did not vouch for it. "
-                f"{self.n_conflicting:,} rows have a copy under another label."
+                f"Rows that repeat another, and did not vouch for it: {self.n_copies:,}. "
+                f"Rows with a copy under another label: {self.n_conflicting:,}."
             )
         lines.append(f"Out-of-fold accuracy: {accuracy} (guessing {self.guessing_accuracy:.1%}).")
         lines.append(f"Features: {listed(self.features)}.")

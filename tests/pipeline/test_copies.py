@@ -97,7 +97,7 @@ def test_the_summary_counts_copies_and_their_conflicts():
     again = pd.concat([data[:30], data[30:35].assign(label=(data.label[30:35] + 1) % 3)])
     summary = FILTERS["hme"]().run(pd.concat([data, again])).summary
     assert (summary.n_copies, summary.n_conflicting) == (35, 10)
-    assert "35 rows repeat another" in str(summary)
+    assert "repeat another, and did not vouch for it: 35." in str(summary)
     assert FILTERS["hme"]().run(data).summary.n_copies == 0
 
 
