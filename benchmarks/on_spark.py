@@ -108,17 +108,17 @@ def against_xgboost(n_rows):
 
 
 def overhead(shape):
-    frame, make = table(shape), nf.HomogeneousFilter
-    local = measure(partial(in_memory.ours, make(), frame))
+    frame, hme = table(shape), nf.HomogeneousFilter()
+    local = measure(partial(in_memory.ours, hme, frame))
     with containers(frame) as forms:
         for name, data in forms.items():
             mine, bare = (
-                measure(partial(ours, make(), data), repeat_below=60),
+                measure(partial(ours, hme, data), repeat_below=60),
                 measure(partial(bare_pass, data)),
             )
             added = (mine.seconds - local.seconds) / bare.seconds
             allowance = Timing(local.seconds + 3 * bare.seconds, local.quality)
-            work = f"{make.__name__}, {shape}, {name} (adds {added:.1f} passes)"
+            work = f"{hme.name}, {shape}, {name} (adds {added:.1f} passes)"
             yield Comparison(work, mine, "pandas + 3 bare passes", allowance, 1)
 
 

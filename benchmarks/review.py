@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import quality_cases as cases
-from cleanlab.filter import find_label_issues
 from cleanlab.rank import get_label_quality_scores
 from quality import argument_parser
-from quality_peers import probabilities
+from quality_peers import cleanlab, probabilities
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
@@ -43,7 +42,7 @@ def calibrated(case, score, n_checks):
 
 def measure_real(case, sizes, cache):
     label, proba = probabilities(case, cache)
-    flagged = find_label_issues(label, proba, n_jobs=1)
+    flagged, _ = cleanlab(case, cache)
     quality = get_label_quality_scores(label, proba, method="normalized_margin")
     score, first = logit(1 - quality.clip(0.001, 0.999))[:, None], case.result(nf.NoiseFilter)
     for n_checks in (0, *sizes):

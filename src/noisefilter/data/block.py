@@ -79,6 +79,10 @@ class Block:
             yield int(fold), np.flatnonzero(self.fold == fold)
 
 
+def as_dense(matrix: Any) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
 def stack_rows(matrices: Sequence[Any]) -> Any:
     if isinstance(matrices[0], np.ndarray):
         return np.concatenate(matrices)

@@ -17,7 +17,7 @@ NEARLY_ALL = 0.06
 def scalar_columns(sample: Block, encoder: FeatureEncoder) -> dict[str, np.ndarray]:
     """The encoded values of each feature that is one number a row."""
     found = {feature.name: span.start for feature, span in encoder.spans() if len(span) == 1}
-    if isinstance(sample.features, np.ndarray):
+    if isinstance(sample.features, np.ndarray):  # views, where selecting them would copy
         return {name: sample.features[:, column] for name, column in found.items()}
     return dict(zip(found, sample.features[:, list(found.values())].toarray().T, strict=True))
 

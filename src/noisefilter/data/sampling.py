@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisefilter.data.block import Block
+from noisefilter.data.block import Block, as_dense
 from noisefilter.data.row_hashes import n_repeated
 from noisefilter.randomness import uniform
 
@@ -102,8 +102,7 @@ class CategorySizes:
         """For each row, the size of its smallest category."""
         smallest = np.full(len(block), np.inf, np.float32)
         for column, sizes in self.by_column.items():
-            code = block.features[:, [column]]
-            code = (code if isinstance(code, np.ndarray) else code.toarray())[:, 0]
+            code = as_dense(block.features[:, [column]])[:, 0]
             np.minimum(smallest, sizes[np.nan_to_num(code, nan=-1).astype(int)], out=smallest)
         if self.flags:
             rows, flag = np.nonzero(block.features[:, self.flags.columns] != self.flags.usual)

@@ -33,7 +33,7 @@ from noisefilter.engines.protocol import Dataset, Engine, Shared
 from noisefilter.errors import InputError
 
 LOOKS_LIKE_AN_ID = "looks like an id"
-FEW_ROWS = 50
+SMALL_CLASS_ROWS = 50
 BASE_SAMPLE_ROWS = 32_768
 BASE_SAMPLE_BYTES = 32 << 20
 MAX_COUNTED_VALUES, MAX_COUNTED_IN_ALL = 1 << 17, 1 << 21
@@ -134,7 +134,7 @@ class TrainingSet:
     @property
     def needs_all_folds(self) -> bool:
         """Whether a model that passed over a fold might miss all rows of some kind."""
-        return self.row_encoder.group is not None or self.class_counts.min() < FEW_ROWS
+        return self.row_encoder.group is not None or self.class_counts.min() < SMALL_CLASS_ROWS
 
     @property
     def classes(self) -> pa.Array:

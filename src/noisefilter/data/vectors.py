@@ -22,6 +22,11 @@ VECTOR = pa.struct(
 SPARSE, DENSE = 0, 1
 
 
+def is_vector(column: pa.DataType) -> bool:
+    """Whether a column holds ML vectors."""
+    return pa.types.is_struct(column) and column.names == VECTOR.names
+
+
 class Vectors:
     """The stored numbers of a column, whichever way each row holds them."""
 

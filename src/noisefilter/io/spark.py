@@ -11,13 +11,13 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
+from noisefilter.data.vectors import is_vector
 from noisefilter.engines.spark_types import arrow_type
 from noisefilter.errors import InputError
 from noisefilter.io.columns import NamedColumns
 from noisefilter.io.connect import ServerLocation
 from noisefilter.io.formats import extension, xlsx
 from noisefilter.io.formats.base import RecordFormat, is_gzipped
-from noisefilter.io.formats.vectors import is_vector
 from noisefilter.io.hadoop import HadoopLocation
 from noisefilter.io.locations import LocalLocation, Location, is_uri
 from noisefilter.io.options import ReadOptions

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from noisefilter.data.vectors import is_vector
 from noisefilter.io.arrays import NO_RECORDS, as_text, is_number, side_by_side, whole, with_column
 from noisefilter.io.columns import RECORD
 from noisefilter.io.formats import vectors
@@ -57,7 +58,7 @@ class Writer:
             return writer
         if not (keeps_records or isinstance(target, Libsvm)):
             table = writer.table(sample)
-            names = (column.name for column in table.schema if vectors.is_vector(column.type))
+            names = (column.name for column in table.schema if is_vector(column.type))
             writer = replace(writer, vector_sizes={n: vectors.size_of(table[n]) for n in names})
 
         def distinct() -> dict[str, list[str]]:

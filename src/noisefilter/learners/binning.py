@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy import uintp
 
-from noisefilter.data.block import Block
+from noisefilter.data.block import Block, as_dense
 from noisefilter.data.sampling import Sample
 from noisefilter.data.training_set import TrainingSet
 from noisefilter.jit import kernel
@@ -91,8 +91,8 @@ class Binner:
         bins = self._bin(features) if dense else self._bin_sparse(features[:, self.columns])
         if not len(self.coded):
             return bins
-        codes = features[:, self.columns[self.coded[:, 0]]]
-        codes = np.nan_to_num((codes if dense else codes.toarray()) + 1).astype("<u2", order="C")
+        codes = as_dense(features[:, self.columns[self.coded[:, 0]]])
+        codes = np.nan_to_num(codes + 1).astype("<u2", order="C")
         return np.hstack([bins, codes.view(np.uint8)])
 
     def _bin(self, matrix: np.ndarray) -> np.ndarray:

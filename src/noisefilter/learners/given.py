@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from noisefilter.data.block import Block
+from noisefilter.data.block import Block, as_dense
 from noisefilter.data.training_set import TrainingSet
 from noisefilter.display import listed
 from noisefilter.errors import InputError
@@ -38,8 +38,7 @@ class GivenProbabilities(Learner, Predictor):
         return self
 
     def predict(self, block: Block) -> np.ndarray:
-        dense = isinstance(block.features, np.ndarray)
-        proba = np.array(block.features if dense else block.features.toarray(), order="C")
+        proba = np.array(as_dense(block.features), order="C")
         proba[(block.label < 0) & np.isnan(proba).any(axis=1)] = 1 / proba.shape[1]
         total = np.einsum("ij->i", proba)
         if len(bad := np.flatnonzero(~(abs(total - 1) <= TOLERANCE) | (proba < 0).any(axis=1))):

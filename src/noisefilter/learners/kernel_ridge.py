@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from noisefilter.data.block import Block, take_rows
+from noisefilter.data.block import Block, as_dense, take_rows
 from noisefilter.data.folds import NO_FOLD
 from noisefilter.data.training_set import TrainingSet
 from noisefilter.engines.local import one_blas_thread
@@ -72,8 +72,7 @@ class Landmarks:
     def _distances(self, rows: Any) -> np.ndarray:
         """Worked out in float64, so that how BLAS splits a block cannot show in the float32."""
         rows, (doubled, norms) = rows.astype(np.float64), self._doubled_and_norms
-        squares = rows @ doubled
-        squares = squares if isinstance(squares, np.ndarray) else squares.toarray()
+        squares = as_dense(rows @ doubled)
         squares += (rows * rows).sum(axis=1)[:, None]
         squares = np.add(squares, norms, out=np.empty(squares.shape, np.float32))
         return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)

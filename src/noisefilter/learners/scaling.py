@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from noisefilter.data.block import Block
+from noisefilter.data.block import Block, as_dense
 from noisefilter.data.training_set import TrainingSet
 from noisefilter.storage import stored
 
@@ -114,8 +114,7 @@ class Scaler:
 
     def _indicators(self, features: Any) -> Any:
         columns, widths = self.categorical.T
-        codes = features[:, columns]
-        codes = codes if isinstance(codes, np.ndarray) else codes.toarray()
+        codes = as_dense(features[:, columns])
         listed = codes < widths
         indices = (codes + (widths.cumsum() - widths))[listed].astype(np.int32)
         values = np.full(len(indices), self.indicator, np.float32)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from noisefilter.data.block import Block
+from noisefilter.data.block import Block, as_dense
 from noisefilter.data.training_set import TrainingSet
 from noisefilter.learners.scaling import Scaler
 
@@ -22,14 +20,10 @@ def similar_rows(data: TrainingSet, block: Block) -> tuple[np.ndarray, np.ndarra
     n_similar, nearest = min(N_SIMILAR, len(sample) - 1), []
     for piece in block.pieces(ROWS_AT_ONCE):
         # The squared distance, but for the row's own length, which changes no order.
-        distance = lengths - 2 * _dense(references @ scale(piece).T).T
+        distance = lengths - 2 * as_dense(references @ scale(piece).T).T
         distance[piece.row[:, None] == sample.row] = np.inf
         for _ in range(n_similar):
             nearest.append(at := distance.argmin(axis=1))
             distance[np.arange(len(at)), at] = np.inf
     found = np.column_stack([np.concatenate(nearest[k::n_similar]) for k in range(n_similar)])
     return sample.row[found], sample.label[found]
-
-
-def _dense(matrix: Any) -> np.ndarray:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

@@ -39,27 +39,27 @@ from noisefilter.scoring.checks.sample import chance_of_pick, priority
 REASONS = BEST_OTHER, OPINIONS, SIMILAR, ROW_KEY
 
 
-def most_suspect(review_inputs: ReviewInputs, n: int) -> pd.DataFrame:
-    check_absent(Verdict._fields, review_inputs.rows.container.names)
-    chosen = _highest_unchecked(review_inputs, n, lambda verdicts: verdicts.score)
-    table = _Table.of(review_inputs, chosen)
+def most_suspect(inputs: ReviewInputs, n: int) -> pd.DataFrame:
+    check_absent(Verdict._fields, inputs.rows.container.names)
+    chosen = _highest_unchecked(inputs, n, lambda verdicts: verdicts.score)
+    table = _Table.of(inputs, chosen)
     # A column of the user's own keeps its name.
     reasons = {name: cells for name, cells in table.reasons.items() if name not in table.own}
-    suggested = _labels(review_inputs, table.own, chosen.suggested)
+    suggested = _labels(inputs, table.own, chosen.suggested)
     verdict = Verdict(chosen.is_noise, chosen.score, suggested)  # type: ignore[arg-type]
     return table.own.assign(**verdict._asdict(), **reasons)
 
 
-def review_sheet(review_inputs: ReviewInputs, n: int) -> pd.DataFrame:
-    check_absent([*REASONS, CHANCE], review_inputs.rows.container.names)
-    rank = partial(_priority, review_inputs.fit.row_encoder.folds.seed, review_inputs.n_calibrating)
-    drawn = _highest_unchecked(review_inputs, n + 1, rank)
+def review_sheet(inputs: ReviewInputs, n: int) -> pd.DataFrame:
+    check_absent([*REASONS, CHANCE], inputs.rows.container.names)
+    rank = partial(_priority, inputs.fit.row_encoder.folds.seed, inputs.n_calibrating)
+    drawn = _highest_unchecked(inputs, n + 1, rank)
     chosen = drawn.take(np.arange(min(n, len(drawn.row))))
     if not len(chosen.row):
         raise InputError("No row is left to review: every one with a label has been checked.")
     chance = chance_of_pick(chosen.score, rank(drawn)[n]) if len(drawn.row) > n else 1.0
-    table, label = _Table.of(review_inputs, chosen), review_inputs.rows.label
-    stale = {review_inputs.roles.checked, CHECKED_LABEL, *Verdict._fields}
+    table, label = _Table.of(inputs, chosen), inputs.rows.label
+    stale = {inputs.roles.checked, CHECKED_LABEL, *Verdict._fields}
     own = [name for name in table.own if not (name in stale or is_bookkeeping(name))]
     added = {
         CHECKED_LABEL: pd.Series([None] * len(chosen.row), table.own.index, object),
@@ -77,15 +77,15 @@ class _Table:
     reasons: dict[str, Any]
 
     @classmethod
-    def of(cls, review_inputs: ReviewInputs, chosen: Verdicts) -> _Table:
-        rows, data, ensemble = review_inputs.rows, review_inputs.data, review_inputs.ensemble.value
+    def of(cls, inputs: ReviewInputs, chosen: Verdicts) -> _Table:
+        rows, data, ensemble = inputs.rows, inputs.data, inputs.ensemble.value
         if not len(chosen.row):
             return cls(rows.to_pandas(chosen.row), {name: [] for name in REASONS})
-        opinions = Opinions.of(chosen.row, review_inputs.blocks, review_inputs.ensemble)
+        opinions = Opinions.of(chosen.row, inputs.blocks, inputs.ensemble)
         evidence = np.stack([opinions.proba[index] for index in ensemble.scoring], axis=1)
         scored = Scored.of(opinions.block, evidence, (chosen.score, chosen.suggested), None)
         classes, n = rows.classes.to_pylist(), len(chosen.row)
-        if data is None or review_inputs.roles.probabilities:
+        if data is None or inputs.roles.probabilities:
             own, similar = rows.to_pandas(chosen.row), [""] * n
         else:
             near, labels = similar_rows(data, opinions.block)
@@ -96,27 +96,23 @@ class _Table:
                 for row in labels
             ]
         reasons = (
-            _labels(review_inputs, own, best_other(scored, review_inputs.fit.calibration)),
+            _labels(inputs, own, best_other(scored, inputs.fit.calibration)),
             opinions.in_words(ensemble.names, chosen.label, classes),
             similar,
-            _row_keys(review_inputs, chosen.row),
+            _row_keys(inputs, chosen.row),
         )
         return cls(own, dict(zip(REASONS, reasons, strict=True)))
 
 
-def _labels(review_inputs: ReviewInputs, own: pd.DataFrame, numbers: np.ndarray) -> pd.Series:
-    labels = pd.Series(review_inputs.rows.classes.take(numbers).to_pylist(), own.index, object)
-    return (
-        labels.astype(own[review_inputs.rows.label].dtype)
-        if review_inputs.rows.trained_on
-        else labels
-    )
+def _labels(inputs: ReviewInputs, own: pd.DataFrame, numbers: np.ndarray) -> pd.Series:
+    labels = pd.Series(inputs.rows.classes.take(numbers).to_pylist(), own.index, object)
+    return labels.astype(own[inputs.rows.label].dtype) if inputs.rows.trained_on else labels
 
 
 def _highest_unchecked(
-    review_inputs: ReviewInputs, n: int, rank: Callable[[Verdicts], np.ndarray]
+    inputs: ReviewInputs, n: int, rank: Callable[[Verdicts], np.ndarray]
 ) -> Verdicts:
-    return review_inputs.rows.highest(n, partial(_unless_checked, review_inputs.checks, rank))
+    return inputs.rows.highest(n, partial(_unless_checked, inputs.checks, rank))
 
 
 def _unless_checked(
@@ -129,11 +125,11 @@ def _priority(seed: int, n_calibrating: int, verdicts: Verdicts) -> np.ndarray:
     return priority(verdicts.score, verdicts.row, seed, n_calibrating)
 
 
-def _row_keys(review_inputs: ReviewInputs, rows: np.ndarray) -> list[str]:
-    hasher = row_hasher(review_inputs.rows.container, review_inputs.roles)
-    digest_of = dict(review_inputs.rows.pairs.map(partial(_digests, hasher, rows)).reduce(add))
+def _row_keys(inputs: ReviewInputs, rows: np.ndarray) -> list[str]:
+    hasher = row_hasher(inputs.rows.container, inputs.roles)
+    digest_of = dict(inputs.rows.pairs.map(partial(_digests, hasher, rows)).reduce(add))
     digests = np.array(list(digest_of.values()), np.uint64)
-    n_equal = review_inputs.rows.pairs.map(partial(_count_equal, hasher, digests)).reduce(add)
+    n_equal = inputs.rows.pairs.map(partial(_count_equal, hasher, digests)).reduce(add)
     keys = (RowKey(digest_of[row], row) for row in rows.tolist())
     return [str(key if n_equal[key.digest] > 1 else RowKey(key.digest)) for key in keys]
 

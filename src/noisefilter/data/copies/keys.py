@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from noisefilter.data.block import Block
+from noisefilter.data.block import Block, as_dense
 from noisefilter.data.copies.near_dense import SAME_LABEL, NearCopies
 from noisefilter.data.copies.near_sparse import SimilarSets
 from noisefilter.data.encoder import FeatureEncoder
@@ -114,7 +114,7 @@ def _is_coarse(features: Any, ignored: list[range], n_rows: int) -> bool:
         some, (columns, n_set) = some.tocsc(), np.unique(some.indices, return_counts=True)
         columns = columns[np.argsort(-n_set, kind="stable")]
     for column in (at for at in columns.tolist() if not any(at in span for span in ignored)):
-        values = some[:, column] if isinstance(some, np.ndarray) else some[:, [column]].toarray()
+        values = as_dense(some[:, [column]])
         counts = np.unique(values, return_counts=True)[1]
         expected *= (counts * (counts - 1.0)).sum() / max(len(values) * (len(values) - 1), 1)
         if expected < MAX_EQUAL_BY_CHANCE:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisefilter.data.features.base import Feature
+from noisefilter.data.features.strings import holds_strings
 from noisefilter.data.hashing import MISSING, hash_values
 from noisefilter.storage import stored
 
@@ -17,7 +18,6 @@ MAX_CATEGORIES = 2**16 - 2  # with "any other" and "missing", they fit two bytes
 ALWAYS_LISTED = 253
 MIN_ROWS = 3
 """Past the commonest, a value needs this many rows: fewer cannot teach each other anything."""
-STRINGS = pa.string(), pa.large_string(), pa.string_view()
 
 
 class ValueCounts(NamedTuple):
@@ -56,7 +56,7 @@ class CategoryFeature(Feature):
 
     @classmethod
     def reads(cls, column: pa.DataType) -> bool:
-        return pa.types.is_dictionary(column) or column in STRINGS
+        return pa.types.is_dictionary(column) or holds_strings(column)
 
     def condense(self, column: pa.Array, sparse: bool) -> pa.Array:
         return pa.array(hash_values(column))

@@ -9,7 +9,7 @@ from pyarrow import types
 
 from noisefilter.data.features.base import Feature
 from noisefilter.data.features.number import NumberFeature
-from noisefilter.data.vectors import VECTOR, Vectors, from_matrix
+from noisefilter.data.vectors import VECTOR, Vectors, from_matrix, is_vector
 from noisefilter.errors import InputError
 from noisefilter.storage import stored
 
@@ -23,7 +23,7 @@ class VectorFeature(Feature):
     def reads(cls, column: pa.DataType) -> bool:
         if types.is_list(column) or types.is_large_list(column) or types.is_fixed_size_list(column):
             return NumberFeature.reads(column.value_type)
-        return types.is_struct(column) and column.names == VECTOR.names
+        return is_vector(column)
 
     @classmethod
     def measure(cls, column: pa.Array) -> tuple[list[int], int]:

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisefilter.data.vectors import from_matrix
+from noisefilter.data.vectors import from_matrix, is_vector
 from noisefilter.display import shorten
 from noisefilter.errors import InputError
 from noisefilter.io.arrays import as_text, is_number, whole, with_column
 from noisefilter.io.formats.base import Distinct, RecordFormat, Scan
-from noisefilter.io.formats.vectors import as_matrix, is_vector
+from noisefilter.io.formats.vectors import as_matrix
 
 _VALUE = r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:nan|inf|infinity))"
 _GAP = r"[ \t]"

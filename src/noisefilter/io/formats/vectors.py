@@ -6,16 +6,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from noisefilter.data.vectors import VECTOR, Vectors
+from noisefilter.data.vectors import Vectors, is_vector
 from noisefilter.errors import InputError
 from noisefilter.io.arrays import whole
 
 _MOST_COLUMNS = 20_000
-
-
-def is_vector(column: pa.DataType) -> bool:
-    """Whether a column holds ML vectors."""
-    return pa.types.is_struct(column) and column.names == VECTOR.names
 
 
 def size_of(column: pa.ChunkedArray) -> int:

@@ -22,7 +22,7 @@ from noisefilter.progress import log
 from noisefilter.storage import stored
 
 MAX_DEPTH = 16
-MAX_MODEL_BYTES = 256 << 20
+MAX_FERN_BYTES = 256 << 20
 SMOOTHING = 0.1
 """Made-up rows in a leaf, for each class."""
 N_INDEPENDENT = 3.0
@@ -118,11 +118,11 @@ class RandomFerns(Learner):
         )
 
     def _check_size(self, n_classes: int, n_folds: int | None) -> None:
-        if (size := self.model_bytes(n_classes, n_folds)) > MAX_MODEL_BYTES:
+        if (size := self.model_bytes(n_classes, n_folds)) > MAX_FERN_BYTES:
             folds = f" in {n_folds} folds" if n_folds else ""
             raise InputError(
                 f"{self.n_ferns:,} ferns of depth {self.depth} for {n_classes:,} classes{folds} "
-                f"would take {size >> 20:,} MiB; the limit is {MAX_MODEL_BYTES >> 20}. "
+                f"would take {size >> 20:,} MiB; the limit is {MAX_FERN_BYTES >> 20}. "
                 "Lower depth or n_ferns."
             )
 

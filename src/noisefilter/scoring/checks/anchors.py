@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from noisefilter.data.block import as_dense
 from noisefilter.storage import stored
 
 MOST_ANCHORS = 500
@@ -61,6 +62,5 @@ def _on_grid(points: Any) -> Any:
 
 
 def _squared_distances(left: Any, right: Any) -> np.ndarray:
-    products = left @ right.T
-    products = products if isinstance(products, np.ndarray) else products.toarray()
+    products = as_dense(left @ right.T)
     return (left * left).sum(axis=1)[:, None] + (right * right).sum(axis=1) - 2 * products
