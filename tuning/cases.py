@@ -4,27 +4,49 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import tables
 from scipy.optimize import brentq
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.tree import DecisionTreeClassifier
 
 import noisefilter as nf
 
 SEED = 15
-FEWEST_ROWS, MOST_ROWS = 120, 14_000
 FAMILIES = {
     "public": 20, "texts": 3, "clusters": 11, "rare_class": 3, "bands": 4, "rule": 4, "outcome": 6,
     "partly_visible_event": 5,
 }  # fmt: skip
 NOISES = {"uniform": 6, "one_sided": 3, "by_class": 3, "hard": 4, "crowd": 4}
-NOISY_CASES = {"outcome": 1, "partly_visible_event": 0}  # and 3 for the other families
-# The cheap pair stands in for most runs, so that there can be many tables.
+# Three for the other families.
+NOISY_CASES = {"outcome": 1, "partly_visible_event": 0, "attribute": 0, "skewed_outcome": 0}
 CHEAP = [nf.RandomForest(40, None, min_samples_leaf=10), nf.LogisticRegression(l2=60)]
-FILTERS = {
+DEFAULT_FILTER = {nf.NoiseFilter: 1}
+ANY_FILTER = {
     nf.NoiseFilter: 3,
     partial(nf.EnsembleFilter, CHEAP): 6,
     partial(nf.HomogeneousFilter, n_trees=40): 1,
 }
 WEAK_FOREST = partial(nf.EnsembleFilter, [nf.RandomForest(20, 6, min_samples_leaf=5)], n_folds=2)
+
+
+class Recipe(NamedTuple):
+    """How to draw some tables. The dictionaries hold odds."""
+
+    n_tables: int
+    rows: tuple[int, int]
+    filters: dict = DEFAULT_FILTER
+    families: dict = FAMILIES | {"segments": 14, "texts": 4}
+    noises: dict = NOISES | {"rules": 1.5, "one_sided": 4}
+
+
+RECIPES = [
+    Recipe(1_180, (120, 14_000), ANY_FILTER, FAMILIES, NOISES),
+    Recipe(1_300, (200, 2_000)),
+    Recipe(600, (2_000, 50_000)),
+    Recipe(400, (400, 20_000), families={"attribute": 1, "skewed_outcome": 1}),
+]
+RECIPE_OF_TABLE = [recipe for recipe in RECIPES for _ in range(recipe.n_tables)]
 
 
 class Case(NamedTuple):
@@ -37,11 +59,11 @@ class Case(NamedTuple):
 
 def cases_of_table(number, folder):
     """One table with its right labels, and with a few kinds of noise."""
-    random = np.random.default_rng([SEED, number])
-    [family], [make_filter] = _draw(random, FAMILIES), _draw(random, FILTERS)
-    n_rows = int(tables.log_uniform(random, FEWEST_ROWS, MOST_ROWS))
+    random, recipe = np.random.default_rng([SEED, number]), RECIPE_OF_TABLE[number]
+    [family], [make_filter] = _draw(random, recipe.families), _draw(random, recipe.filters)
+    n_rows = int(tables.log_uniform(random, *recipe.rows))
     make_table = getattr(tables, family)
-    if family in ("public", "texts"):
+    if family in ("public", "segments", "attribute", "texts"):
         make_table = partial(make_table, folder=folder)
     features, truth = make_table(random, n_rows * (3 if family == "partly_visible_event" else 1))
     truth = np.unique(truth, return_inverse=True)[1]
@@ -53,9 +75,12 @@ def cases_of_table(number, folder):
     weak = family != "texts" and random.random() < 0.6
     opinion = (out_of_fold(WEAK_FOREST, features, truth) if weak else clean.proba).mean(axis=1)
     cases = [clean]
-    for noise in _draw(random, NOISES, NOISY_CASES.get(family, 3)):
-        label = plant(random, noise, truth, opinion)
-        if len(np.unique(label)) == truth.max() + 1:
+    for noise in _draw(random, recipe.noises, NOISY_CASES.get(family, 3)):
+        if noise == "rules":
+            label = by_rules(random, features, truth)
+        else:
+            label = plant(random, noise, truth, opinion)
+        if len(np.unique(label)) == truth.max() + 1 and np.mean(label == truth) > 0.45:
             proba = out_of_fold(make_filter, features, label)
             cases.append(Case(family, noise, proba, label, truth))
     return cases
@@ -105,6 +130,18 @@ def plant(random, noise, truth, opinion):
     bounds = towards.cumsum(axis=1)
     other = (random.random((len(truth), 1)) * bounds[:, -1:] > bounds).sum(axis=1)
     return np.where(random.random(len(truth)) < chance, other, truth)
+
+
+def by_rules(random, features, truth):
+    """A few thresholds or keywords label most rows, and the others get their right label."""
+    if "text" in features:
+        numbers = CountVectorizer(binary=True, max_features=500).fit_transform(features["text"])
+    else:
+        numbers = pd.get_dummies(features)
+    n_rules = int((truth.max() + 1) * random.uniform(1.5, 5))
+    rules = DecisionTreeClassifier(max_leaf_nodes=n_rules, max_features=0.3, random_state=SEED)
+    by_rule = random.random(len(truth)) < random.uniform(0.6, 1.2)
+    return np.where(by_rule, rules.fit(numbers, truth).predict(numbers), truth)
 
 
 def _scaled(odds, mean, highest):

@@ -1,15 +1,16 @@
 """Train the network of `noisefilter.scoring.curves` on rows whose mistakes are known."""
 
-from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy.optimize import minimize
 
-from noisefilter.scoring.curves import Curves, Network
+from noisefilter.scoring.curves import N_LAYERS, Curves, Network, activations
 
-MEMBERS, UNITS, RIDGE, STEPS, FOR_KIND = 12, 12, 7e-5, 420, 0.04
+MEMBERS, UNITS = 4, 64
+BATCHES, EPOCHS, LEARNING_RATE, WEIGHT_DECAY, FOR_KIND = 150, 36, 0.004, 0.1, 0.2
+JITTER = 0.25  # of the inputs, in standard deviations, which keeps the network smooth
 
 
 class Examples(NamedTuple):
@@ -65,50 +66,48 @@ def log_loss(outputs, examples, for_kind=0.0):
     return -(weight * loss).sum(dtype=float), gradient
 
 
-def train_average(examples, seeds=range(MEMBERS)):
-    """Networks differ from start to start where tables are few. Their mean is one wider one."""
-    tasks = (delayed(train)(examples, list(examples.figures), seed=seed) for seed in seeds)
-    return average(Parallel()(tasks))
+def train(cases, names, members=MEMBERS):
+    """The network that reads the figures `names`.
 
-
-def average(members):
-    outputs = [member.output[:-1] for member in members]
-    output = np.vstack([*outputs, sum(member.output[-1] for member in members)]) / len(members)
-    hidden = np.hstack([member.hidden for member in members])
-    return replace(members[0], hidden=hidden.round(3), output=output.round(3))
-
-
-def train(examples, names, units=UNITS, ridge=RIDGE, steps=STEPS, for_kind=FOR_KIND, seed=0):
-    """The network that reads the figures `names`."""
-    by_pair = np.bincount(examples.pair, examples.weight)
-    values = np.array([examples.figures[name] for name in names])
+    Networks differ from start to start where tables are few, so it is the mean of several.
+    """
+    order = np.random.default_rng(0).permutation(len(cases))
+    batches = [Examples.join([cases[at] for at in order[n::BATCHES]]) for n in range(BATCHES)]
+    some = Examples.join(batches[: BATCHES // 4])
+    by_pair = np.bincount(some.pair, some.weight)
+    values = np.array([some.figures[name] for name in names])
     ranges = np.quantile(values, [0.002, 0.998], axis=1, weights=by_pair, method="inverted_cdf").T
-    untrained = Network(names, ranges.astype(float).round(3), np.empty(0), np.empty(0))
-    inputs = untrained.inputs(examples.figures)
-    # Standardised, so that the ridge holds every figure back alike.
-    mean = inputs @ by_pair
-    spread = np.sqrt((inputs - mean[:, None]) ** 2 @ by_pair)
-    inputs = _with_constant((inputs - mean[:, None]) / spread[:, None]).astype(np.float32)
+    untrained = Network(names, ranges.astype(float).round(3), [])
+    mean = by_pair @ untrained.inputs(some.figures)
+    spread = np.sqrt(by_pair @ (untrained.inputs(some.figures) - mean) ** 2)
+    inputs = [((untrained.inputs(b.figures) - mean) / spread).astype(np.float32) for b in batches]
 
-    def layers(point):
-        hidden, output = np.split(point, [len(inputs) * units])
-        return hidden.reshape(-1, units), output.reshape(-1, 6)
-
-    def loss(point):
-        hidden, output = layers(point.astype(np.float32))
-        active = _with_constant(np.tanh(hidden.T @ inputs))
-        value, by_output = log_loss(np.clip(output.T @ active, -40, 40), examples, for_kind)
-        by_unit = (output @ by_output * (1 - active**2))[:-1]
-        gradient = np.r_[(inputs @ by_unit.T).ravel(), (active @ by_output.T).ravel()]
-        return 100 * (value + ridge * point @ point / 2), 100 * (gradient + ridge * point)
-
-    start = np.random.default_rng(seed).normal(0, 0.1, len(inputs) * units + 6 * (units + 1))
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": steps})
-    hidden, output = layers(best.x)
-    hidden[:-1] /= spread[:, None]
-    hidden[-1] -= mean @ hidden[:-1]
-    return Network(names, untrained.ranges, hidden, output)
+    trained = Parallel()(delayed(_descend)(inputs, batches, seed) for seed in range(members))
+    for first, *_ in trained:  # to read the inputs as they were before standardising
+        first[:-1] /= spread[:, None]
+        first[-1] -= mean @ first[:-1]
+    rounded = [[weights.astype(float).round(3) for weights in layers] for layers in trained]
+    return Network(names, untrained.ranges, rounded)
 
 
-def _with_constant(values):
-    return np.vstack([values, np.ones_like(values[:1])])
+def _descend(inputs, batches, seed):
+    """AdamW, at a rate that falls to nothing."""
+    random, n_steps = np.random.default_rng(seed), EPOCHS * len(batches)
+    sizes = pairwise([inputs[0].shape[1], *[UNITS] * (N_LAYERS - 1), 6])
+    layers = [random.standard_normal((n + 1, m), np.float32) / n**0.5 for n, m in sizes]
+    layers[-1] *= 0.1
+    moments = [np.zeros((2, *weights.shape), np.float32) for weights in layers]
+    turns = np.concatenate([random.permutation(len(batches)) for _ in range(EPOCHS)])
+    for step, turn in enumerate(turns, 1):
+        jitter = (random.random(inputs[turn].shape, np.float32) - 0.5) * (JITTER * 12**0.5)
+        *values, outputs = activations(layers, inputs[turn] + jitter)
+        slope = log_loss(outputs.T.clip(-30, 30).copy(), batches[turn], FOR_KIND)[1].T
+        rate = LEARNING_RATE * min(step / 30, 1 - step / n_steps)
+        for weights, (mean, square), read in [*zip(layers, moments, values, strict=True)][::-1]:
+            change = np.vstack([read.T @ slope, slope.sum(axis=0)])
+            slope = slope @ weights[:-1].T * (read > 0)
+            mean += 0.1 * (change + 1e-15 - mean)  # never subnormal, and slow
+            square += 0.01 * (change**2 + 1e-20 - square)
+            weights[:-1] *= 1 - rate * WEIGHT_DECAY
+            weights -= rate * (1 - 0.99**step) ** 0.5 * mean / (np.sqrt(square) + 1e-7)
+    return layers

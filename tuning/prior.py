@@ -1,51 +1,55 @@
-"""How much each case and row counts in training, which sets the prior of the score."""
+"""How much each kind of case counts in training. This is the score's prior belief in noise."""
 
 import numpy as np
 
-# Removing right rows is the worse mistake, so clean tables count for most. People's mistakes count
-# for more among many classes, where they can be told from overlap, than between two or three.
+# Against a large clean table. People's mistakes count for more among many classes, where they can
+# be told from overlap, than between two or three.
 BY_NOISE = {  # with up to three classes, and with more
-    "none": (2.5, 2.2),
-    "uniform": (2.25, 2.25),
-    "stray": (6, 6),
+    "none": (1, 0.9),
+    "uniform": (7, 7),
+    "stray": (15, 15),
     "far_bands": (10, 10),
-    "one_sided": (1.8, 1.8),
-    "by_class": (1.3, 2.4),
-    "hard": (0.55, 2.4),
-    "crowd": (0.8, 5),
+    "one_sided": (5, 3),
+    "by_class": (1, 2),
+    "hard": (0.3, 2),
+    "crowd": (0.4, 8),
+    "rules": (0.7, 0.7),
 }
 BY_FAMILY = {
     ("outcome", "none"): 3.5,
+    ("attribute", "none"): 2,
+    ("skewed_outcome", "none"): 2,
     ("ideal", "one_sided"): 2,
-    ("ideal", "crowd"): 1.3,
-    ("ideal", "none"): 0.7,
 }
-CAUTION = 0.6  # in log odds
-UNDISPUTED = 0.09  # such rows seldom score near a half, where the verdicts are made
+# Chance can make a small table look noisy, and removing right rows is the worst mistake. So a clean
+# table of 1,000 rows counts this many times more, and one of 300 or fewer six times as many again.
+SMALL_AND_CLEAN = 9, 5
+# The same for weak features, which leave the most rows to lose: this times the share disputed.
+WEAK_AND_CLEAN = 5
+CAUTION = 0.3  # in log odds
+UNDISPUTED = 0.3  # such rows seldom score near a half, where the verdicts are made
 
 
-def weighted(examples, family, noise, n_rows):
-    figures = examples.figures
-    weight = examples.weight * BY_NOISE[noise][int(figures["classes"][0] < 0.3)]
+def weighted(case):
+    examples, noise = case.examples, case.noise
+    many_classes = int(case.n_classes > 3)
+    weight = examples.weight * BY_NOISE[noise][many_classes]
+    weight *= BY_FAMILY.get((case.family, noise), 1)
     weight *= np.where(examples.inputs[1] > 0, 1, UNDISPUTED)
     # Small tables and those with many disputes would drown out the rest.
-    weight *= (n_rows / 1_500) ** 0.25 / (np.exp(figures["disputed"][0]) + 0.002) ** 0.6
-    if noise == "none":  # chance makes a small table look noisy, and a small class has few to lose
-        weight *= 1 + min((450 / n_rows) ** 4, 3)
-        weight *= np.exp(0.6 * np.clip(-figures["label_size"], 0, 3))[examples.pair]
-    weight *= BY_FAMILY.get((family, noise), 1)
+    weight *= (case.n_rows / 1_500) ** 0.25 / (case.disputed + 0.002) ** 0.6
+    if noise == "none":
+        weight *= 1 + SMALL_AND_CLEAN[many_classes] * (1_000 / max(case.n_rows, 300)) ** 1.5
+        weight *= 1 + WEAK_AND_CLEAN * case.disputed
+        smallness = np.clip(-examples.figures["size_of_label"], 0, 3)  # it has few rows to lose
+        weight *= np.exp(0.6 * smallness)[examples.pair]
+    elif noise != "uniform" and case.disputed_if_clean is not None:
+        weight *= 2.2 * (1 - case.disputed_if_clean) ** 4  # people label what can be told apart
     return examples._replace(weight=weight)
-
-
-def by_learnability(parts):
-    """People label what can be told apart. The first part is the table with its right labels."""
-    factor = 2.2 * (1 - np.exp(parts[0].figures["disputed"][0])) ** 4
-    return [
-        part._replace(weight=part.weight * np.where(part.kind == 1, factor, 1)) for part in parts
-    ]
 
 
 def with_caution(network):
     """Lower the odds of both kinds of noise against none, which settles close calls for keeping."""
-    network.output[-1, :2] = (network.output[-1, :2] - CAUTION).round(3)
+    for *_, last in network.members:
+        last[-1, :2] = (last[-1, :2] - CAUTION).round(3)
     return network

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 from sklearn import datasets
+from sklearn.cluster import KMeans
 
 TUNED_ON = [
     "dry_bean", "higgs", "letter", "magic", "mammography", "nursery", "optdigits", "shuttle",
@@ -48,6 +49,30 @@ def public(random, n_rows, folder):
     if random.random() < 0.2:
         features = features.sample(frac=random.uniform(0.4, 0.8), axis=1, random_state=random)
     return features.reset_index(drop=True), frame[label].to_numpy()
+
+
+def segments(random, n_rows, folder):
+    """Clusters in some columns of a public table, to be told from its other columns."""
+    tables = [frame.drop(columns=label) for frame, label in public_tables(folder)[: len(TUNED_ON)]]
+    tables = [frame for frame in tables if frame.select_dtypes("number").shape[1] > 8]
+    frame = tables[random.integers(len(tables))].select_dtypes("number")
+    frame = frame.sample(min(n_rows, len(frame)), random_state=random).reset_index(drop=True)
+    clustered = frame.sample(frac=random.uniform(0.3, 1), axis=1, random_state=random)
+    hidden = clustered.columns[: max(1, int(clustered.shape[1] * random.uniform(0.1, 0.6)))]
+    n_classes = min(random.choice([2, 2, 3, 4, 5, 7, 10, 15]), len(frame) // 40)
+    label = KMeans(n_classes, n_init=1, random_state=0).fit_predict(clustered.rank(pct=True))
+    return frame.drop(columns=hidden).rename(columns=str), label
+
+
+def attribute(random, n_rows, folder):
+    """A client's or a mushroom's attribute, which the others explain in part, if at all."""
+    tables = [frame for frame, label in public_tables(folder) if label in ("y", 0)]
+    frame = tables[random.integers(2)].rename(columns=str)
+    label = random.choice(list(frame.select_dtypes(exclude="number")))
+    frame = frame.sample(min(n_rows, len(frame)), random_state=random).reset_index(drop=True)
+    features = frame.drop(columns=label)
+    features = features.sample(frac=random.uniform(0.3, 1), axis=1, random_state=random)
+    return features, frame[label].to_numpy()
 
 
 def texts(random, n_rows, folder):
@@ -122,6 +147,21 @@ def partly_visible_event(random, n_rows):
     else:
         features[:, 0] = visible | false_alarm
     return _frame(features[:, : random.integers(2, 6)]), event
+
+
+def skewed_outcome(random, n_rows):
+    """One common outcome and some rare ones, each of which is likely in a few small groups."""
+    n_classes, n_groups = random.choice([3, 4, 5, 8, 12, 25]), random.choice([3, 6, 12, 30])
+    by_group = np.tile(-log_uniform(random, 0.7, 2) * np.log1p(range(n_classes)), (n_groups, 1))
+    by_group[:, 0] += random.uniform(0, 2.5)
+    favoured = random.integers(n_classes, size=n_groups - 1)
+    by_group[np.arange(1, n_groups), favoured] += random.uniform(2, 9, n_groups - 1)
+    in_first = random.random(n_rows) < random.uniform(0.2, 0.92)
+    group = np.where(in_first, 0, random.integers(n_groups, size=n_rows))
+    numbers = random.normal(size=(n_rows, 5))
+    leaning = numbers @ random.normal(0, log_uniform(random, 0.03, 0.6), (5, n_classes))
+    label = (by_group[group] + leaning + random.gumbel(size=leaning.shape)).argmax(axis=1)
+    return _frame(numbers).assign(group=pd.Categorical(group)), label
 
 
 def log_uniform(random, low, high):

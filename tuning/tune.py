@@ -8,28 +8,40 @@ import json
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import ideal
 import joblib
 import numpy as np
-from cases import SEED, cases_of_table
-from network import Examples, log_loss, train, train_average
-from prior import by_learnability, weighted, with_caution
+from cases import RECIPE_OF_TABLE, SEED, cases_of_table
+from network import Examples, log_loss, train
+from prior import weighted, with_caution
 from threadpoolctl import threadpool_limits
 
 from noisefilter.scoring import curves
 from noisefilter.scoring.evidence import Evidence
 
-N_TABLES, N_IDEAL_TABLES, N_CROWDS, N_RARE_KINDS, ROWS_A_CASE = 1_180, 900, 225, 60, 70
-ABLATION = {"units": 24, "ridge": 6e-4, "steps": 300}  # one network, on half of the tables
-PARTS = {
-    "the explanation by uniform noise": ["uniform"],
-    "the explanation by class": ["by_class_", "purity", "label_loss", "pair_explained"],
-    "the pair's rates": ["_rate", "pair_mixing", "elsewhere"],
-    "the border": ["border"],
-    "the share disputed": ["disputed"],
-    "the sizes": ["rows", "classes", "label_size"],
+IDEAL_TABLES = {
+    ideal.cases_of_table: 900,
+    ideal.blurred_by_people: 225,
+    ideal.stray_labels: 60,
+    ideal.far_bands: 60,
 }
+ROWS_A_CASE = 130
+# How the names of the figures start.
+PARTS = "size", "sureness", "level", "direction", "border", "depth", "uniform", "by_class"
+
+
+class Measured(NamedTuple):
+    """A case as the network sees it, and what the prior goes by."""
+
+    examples: Examples
+    family: str
+    noise: str
+    n_rows: int
+    n_classes: int
+    disputed: float
+    disputed_if_clean: float | None = None
 
 
 def views(random, proba):
@@ -48,7 +60,7 @@ def views(random, proba):
         yield sharper / sharper.sum(axis=2, keepdims=True), 0.4
 
 
-def examples_of(random, case):
+def measure(random, case):
     """A few weighted rows of each view, mostly the disputed ones."""
     for proba, importance in views(random, case.proba):
         evidence = Evidence.measure(proba, case.label, np.ones(len(case.label)))
@@ -56,7 +68,7 @@ def examples_of(random, case):
         odds = np.select([margin > 0, margin > -0.7], [1, 0.3], 0.04)
         chance = np.minimum(1, odds * ROWS_A_CASE * importance / odds.sum())
         rows = np.flatnonzero(random.random(len(chance)) < chance)
-        pairs, pair = np.unique(evidence.pair_of_row[rows], return_inverse=True)
+        pairs, pair = np.unique(evidence.disputes.pair_of_row[rows], return_inverse=True)
         examples = Examples(
             {name: values[pairs].astype(np.float32) for name, values in evidence.figures.items()},
             pair,
@@ -65,42 +77,43 @@ def examples_of(random, case):
             importance / len(margin) / chance[rows],
             np.full(len(rows), {"uniform": 0, "stray": 0, "none": 2}.get(case.noise, 1), np.int8),
         )
-        yield weighted(examples, case.family, case.noise, len(margin))
+        disputed = ((margin > 0).sum() + 0.5) / len(margin)
+        yield Measured(examples, case.family, case.noise, len(margin), proba.shape[2], disputed)
 
 
-def examples_of_table(number, folder, cache):
+def measure_table(number, folder, cache):
+    """The first case is the table with its right labels."""
     path = cache / f"{number}.joblib"
     if not path.exists():
         joblib.dump(cases_of_table(number, folder), path)
     random = np.random.default_rng([SEED, number, 1])
-    parts = [part for case in joblib.load(path) for part in examples_of(random, case)]
-    return parts and by_learnability(parts)
+    parts = [part for case in joblib.load(path) for part in measure(random, case)]
+    return [part._replace(disputed_if_clean=parts[0].disputed) for part in parts]
 
 
-def examples_of_ideal_table(number):
+def measure_ideal_table(make_cases, number):
     random = np.random.default_rng([SEED, number, 3])
-    return [next(examples_of(random, case)) for case in ideal.cases_of_table(number)]
+    return [next(measure(random, case)) for case in make_cases(number)]
 
 
-def examples_of_crowd(number):
-    random = np.random.default_rng([SEED, number, 8])
-    return [next(examples_of(random, case)) for case in ideal.blurred_by_people(number)]
-
-
-def examples_of_rare_kinds(number):
-    """Plain mistakes that the other tables hold too seldom to learn from."""
-    random, cases = np.random.default_rng([SEED, number, 5]), ideal.stray_labels(number)
-    return [next(examples_of(random, case)) for case in cases + ideal.far_bands(number)]
+def measure_all(folder, cache):
+    """A list of cases for each table."""
+    counts = {partial(measure_table, folder=folder, cache=cache): len(RECIPE_OF_TABLE)}
+    counts |= {partial(measure_ideal_table, make): count for make, count in IDEAL_TABLES.items()}
+    return joblib.Parallel()(
+        joblib.delayed(make)(number) for make, count in counts.items() for number in range(count)
+    )
 
 
 def save(network):
     """One line for each figure and each unit."""
-    units = [f"unit {number}" for number in range(len(network.output) - 1)]
-    parts = {
-        "ranges": zip(network.names, network.ranges.tolist(), strict=True),
-        "hidden": zip([*network.names, "constant"], network.hidden.tolist(), strict=True),
-        "output": zip([*units, "constant"], network.output.tolist(), strict=True),
-    }
+    parts = {"ranges": zip(network.names, network.ranges.tolist(), strict=True)}
+    for member, layers in enumerate(network.members, 1):
+        reads = network.names
+        for layer, weights in enumerate(layers, 1):
+            rows = zip([*reads, "constant"], weights.tolist(), strict=True)
+            parts[f"member {member}, layer {layer}"] = rows
+            reads = [f"unit {unit}" for unit in range(weights.shape[1])]
     blocks = (
         f'"{part}": {{\n' + ",\n".join(f'  "{name}": {json.dumps(row)}' for name, row in rows)
         for part, rows in parts.items()
@@ -110,26 +123,23 @@ def save(network):
     )
 
 
-def held_out_loss(halves, names):
-    """Log loss in %, of networks that are trained on half of the tables and tried on the rest."""
-    losses = []
-    for training, test in halves, halves[::-1]:
-        network = train(training, names, **ABLATION)
-        losses.append(log_loss(network.outputs(test.figures), test)[0])
-    return 100 * np.mean(losses)
+def held_out_loss(by_table, without="?", inputs=(0, 1)):
+    """Log loss in %, on every fourth table, of one network that is trained on the others."""
+    training, test = [], []
+    for number, cases in enumerate(by_table):
+        seen = (case._replace(inputs=case.inputs[list(inputs)]) for case in cases)
+        (training if number % 4 else test).extend(seen)
+    names = [name for name in test[0].figures if not name.startswith(without)]
+    network, test = train(training, names, members=1), Examples.join(test)
+    return 100 * log_loss(network.outputs(test.figures), test)[0]
 
 
 def ablate(by_table):
     """Print what it costs to take out each part."""
-    halves = [Examples.join(chain(*by_table[start::2])) for start in (0, 1)]
-    names = list(halves[0].figures)
-    print(f"{held_out_loss(halves, names):.2f} with all parts")
-    for part, words in PARTS.items():
-        others = [name for name in names if not any(word in name for word in words)]
-        print(f"{held_out_loss(halves, others):.2f} without {part}", flush=True)
-    for kept, part in enumerate(["the margin", "Bayes' rule under uniform noise"]):
-        blind = [half._replace(inputs=half.inputs[[kept, kept]]) for half in halves]
-        print(f"{held_out_loss(blind, names):.2f} without {part}", flush=True)
+    trials = {"nothing": {}, **{part: {"without": part} for part in PARTS}}
+    trials |= {"the margin": {"inputs": (0, 0)}, "Bayes' rule": {"inputs": (1, 1)}}
+    for part, settings in trials.items():
+        print(f"{held_out_loss(by_table, **settings):.2f} without {part}", flush=True)
 
 
 def main():
@@ -139,22 +149,15 @@ def main():
     parser.add_argument("--ablate", action="store_true", help="take out each part; save nothing")
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
-    of_table = partial(examples_of_table, folder=arguments.data, cache=arguments.cache)
-    counts = {
-        of_table: N_TABLES,
-        examples_of_ideal_table: N_IDEAL_TABLES,
-        examples_of_rare_kinds: N_RARE_KINDS,
-        examples_of_crowd: N_CROWDS,
-    }
     # One thread in each process, so that sums do not depend on the machine.
     with threadpool_limits(1), joblib.parallel_config("loky", n_jobs=-1, inner_max_num_threads=1):
-        tasks = (joblib.delayed(make)(n) for make, count in counts.items() for n in range(count))
-        by_table = joblib.Parallel()(tasks)
+        measured = measure_all(arguments.data, arguments.cache)
+        by_table = [list(map(weighted, cases)) for cases in measured]
         if arguments.ablate:
             ablate(by_table)
         else:
-            examples = Examples.join(chain(*by_table))
-            save(with_caution(train_average(examples)))
+            cases = list(chain(*by_table))
+            save(with_caution(train(cases, list(cases[0].figures))))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from noisefilter.scoring import fit_noise_model
-from noisefilter.scoring.explanations import Explanations, LabelledRows
+from noisefilter.scoring.evidence import Evidence
 from noisefilter.scoring.pool import Pool, label_loss, log_probabilities
 
 
@@ -213,13 +213,29 @@ def test_the_gradient_of_the_likelihood_matches_finite_differences():
 
 def test_sure_counts_match_a_count_by_hand():
     table = simulate(uniform(3, 0.2), distance=3, n_rows=900)
-    fits = Explanations.fit(LabelledRows.of(table.proba, table.label, np.ones(900)))
-    truth = fits.clean.truth
+    disputes = Evidence.measure(table.proba, table.label, np.ones(900)).disputes
+    by_hand = np.zeros((3, 3))
     for predicted in range(3):
-        rows = np.flatnonzero(truth.argmax(axis=0) == predicted)
-        rank = (truth[predicted, rows].argsort().argsort() + 0.5) / len(rows)
-        expected = np.bincount(table.label[rows], 2 * rank**3)
-        assert fits.sure.counts.toarray()[predicted] == pytest.approx(expected, rel=0.01)
+        rows = np.flatnonzero(disputes.proba.argmax(axis=0) == predicted)
+        rank = (disputes.proba[predicted, rows].argsort().argsort() + 0.5) / len(rows)
+        by_hand[predicted] = np.bincount(table.label[rows], 7 / 4 * rank**3)
+    counts, disputed = disputes.counts(3), by_hand * (1 - np.eye(3))
+    assert counts.predicted == pytest.approx(by_hand.sum(axis=1), rel=0.01)
+    assert counts.leaving == pytest.approx(disputed.sum(axis=1), rel=0.01)
+    assert counts.entering == pytest.approx(disputed.sum(axis=0), rel=0.01)
+    pairs = disputes.rival, disputes.label
+    assert counts.in_pair == pytest.approx(by_hand[pairs], rel=0.01)
+    assert disputes.reversed(counts.in_pair) == pytest.approx(by_hand.T[pairs], rel=0.01)
+
+
+def test_noise_lies_as_deep_in_a_class_as_its_other_rows_and_overlap_at_its_edge():
+    noise, overlap = simulate(uniform(3, 0.2), distance=8), simulate(np.eye(3), distance=3)
+    deep, shallow = (
+        Evidence.measure(table.proba, table.label, np.ones(6_000)).figures["depth"]
+        for table in (noise, overlap)
+    )
+    assert np.abs(deep).max() < 0.15
+    assert shallow.max() < -1
 
 
 def two_groups(rare_share, in_rare, in_common, n_rows=20_000):

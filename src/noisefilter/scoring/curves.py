@@ -11,6 +11,8 @@ from scipy.special import expit
 
 from noisefilter.scoring.margins import Margins
 
+N_LAYERS = 3
+
 
 class Curves(NamedTuple):
     """Each field is 2 × pairs: first for uniform noise, then for noise that favours some rows."""
@@ -43,36 +45,43 @@ def curve_inputs(margins: Margins) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Network:
-    """One hidden layer, from a pair's evidence to its curves. `tuning/tune.py` trains it."""
+    """From a pair's evidence to its curves. `tuning/tune.py` trains it."""
 
     names: list[str]
     ranges: np.ndarray
     """Figures × 2. Beyond the range that it was trained on, a figure counts as its end."""
-    hidden: np.ndarray
-    """Figures and a constant × units."""
-    output: np.ndarray
-    """Units and a constant × 6."""
+    members: list[list[np.ndarray]]
+    """Small networks whose outputs are averaged. A layer is (inputs, then a constant) × units."""
 
     def inputs(self, figures: dict[str, np.ndarray]) -> np.ndarray:
-        """Figures × pairs, each from -1 to 1."""
-        low, high = self.ranges.T[:, :, None]
-        values = np.array([figures[name] for name in self.names])
+        """Pairs × figures, each from -1 to 1."""
+        low, high = self.ranges.T
+        values = np.column_stack([figures[name] for name in self.names])
         return np.clip(2 * (values - low) / (high - low) - 1, -1, 1)
 
     def outputs(self, figures: dict[str, np.ndarray]) -> np.ndarray:
-        return _layer(self.output, np.tanh(_layer(self.hidden, self.inputs(figures))))
+        """Rounded from float64, so that how BLAS splits a product cannot show."""
+        inputs = self.inputs(figures)
+        by_member = [activations(layers, inputs)[-1] for layers in self.members]
+        return np.mean(by_member, axis=0).T.round(5)
 
     def curves(self, figures: dict[str, np.ndarray]) -> Curves:
         return Curves.from_outputs(self.outputs(figures))
 
 
-def _layer(weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    return np.einsum("io,ip->op", weights[:-1], inputs) + weights[-1][:, None]
+def activations(layers: list[np.ndarray], inputs: np.ndarray) -> list[np.ndarray]:
+    """The inputs, the rectified units of each hidden layer, and the outputs."""
+    values = [inputs]
+    for weights in layers:
+        summed = values[-1] @ weights[:-1] + weights[-1]
+        values.append(summed if weights is layers[-1] else np.maximum(summed, 0))
+    return values
 
 
 @cache
 def trained_network() -> Network:
     """The one that ships with the package."""
     saved = json.loads(files(__package__).joinpath("network.json").read_text())
-    arrays = (np.array(list(saved[part].values())) for part in ("ranges", "hidden", "output"))
-    return Network(list(saved["ranges"]), *arrays)
+    ranges, *layers = (np.array(list(part.values())) for part in saved.values())
+    members = [layers[at : at + N_LAYERS] for at in range(0, len(layers), N_LAYERS)]
+    return Network(list(saved["ranges"]), ranges, members)

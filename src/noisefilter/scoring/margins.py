@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisefilter.scoring.pool import Pool, sum_over_classes
+from noisefilter.scoring.pool import sum_over_classes
 
 
 class Margins(NamedTuple):
@@ -27,15 +27,12 @@ def rival_and_margin(logits: np.ndarray, label: np.ndarray) -> tuple[np.ndarray,
     return rival, logits.take(_positions(rival)) - for_label
 
 
-def measure_margins(
-    logs: np.ndarray, label: np.ndarray, label_pool: Pool, truth_pool: Pool, rate: float
-) -> Margins:
-    """`truth_pool` gives the true class, of which a share `rate` gets another label."""
-    truth, own = truth_pool.probabilities(logs), _positions(label)
+def uniform_logit(truth: np.ndarray, label: np.ndarray, rate: float) -> np.ndarray:
+    """By Bayes' rule, where a share `rate` of the true classes is changed. Overwrites `truth`."""
+    own = _positions(label)
     right = truth.take(own) * (1 - rate)
     truth.put(own, 0)
-    wrong = sum_over_classes(truth) * (rate / (len(truth) - 1))
-    return Margins(*rival_and_margin(label_pool.logits(logs), label), np.log(wrong / right))
+    return np.log(sum_over_classes(truth) * (rate / (len(truth) - 1)) / right)
 
 
 def _positions(classes: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from noisefilter.scoring.curves import Curves
-from noisefilter.scoring.margins import measure_margins
+from noisefilter.scoring.margins import Margins, rival_and_margin, uniform_logit
 from noisefilter.scoring.pool import Pool, log_probabilities
 from noisefilter.storage import stored
 
@@ -59,8 +59,10 @@ class NoiseModel:
         return score, suggested
 
     def _judge_batch(self, proba: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        margins = measure_margins(
-            log_probabilities(proba), label, self.label_pool, self.truth_pool, self.uniform_rate
+        logs = log_probabilities(proba)
+        margins = Margins(
+            *rival_and_margin(self.label_pool.logits(logs), label),
+            uniform_logit(self.truth_pool.probabilities(logs), label, self.uniform_rate),
         )
         pair = margins.rival * proba.shape[2] + label
         found = self.pairs.searchsorted(pair).clip(max=len(self.pairs) - 1)

@@ -24,10 +24,10 @@ def fit_sources(
     Where they differ by more than `common_rate` allows for, they show that it is too low.
     """
     known = source >= 0
-    source, weight = source[known], evidence.rows.weight[known]
+    source, weight = source[known], evidence.disputes.rows.weight[known]
     sizes = np.bincount(source, weight)
     right = _chance_of_right_label(evidence, known, source)
-    elsewhere = (1 - right) / (evidence.rows.n_classes - 1)
+    elsewhere = (1 - right) / (evidence.disputes.rows.n_classes - 1)
     log_likelihood = [
         np.bincount(source, weight * np.log((1 - rate) * right + rate * elsewhere))
         for rate in RATES
@@ -47,13 +47,13 @@ def fit_sources(
 
 def _chance_of_right_label(evidence: Evidence, known: np.ndarray, source: np.ndarray) -> np.ndarray:
     """Under each source's own class shares: one that saw only a rare class is not careless."""
-    rows, label = evidence.rows, evidence.rows.label[known]
+    rows, label = evidence.disputes.rows, evidence.disputes.rows.label[known]
     shares = (rows.by_class(rows.label) + 1) / (rows.total() + rows.n_classes)
     shape = source.max() + 1, rows.n_classes
     counts = csr_array((rows.weight[known], (source, label)), shape)[source].toarray().T
     own = label, np.arange(len(label))
     counts[own] -= rows.weight[known]
-    truth = evidence.explanations.uniform.truth[:, known] * (counts / shares[:, None] + PRIOR_ROWS)
+    truth = evidence.uniform.truth[:, known] * (counts / shares[:, None] + PRIOR_ROWS)
     return truth[own] / truth.sum(axis=0)
 
 
