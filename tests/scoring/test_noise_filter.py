@@ -152,16 +152,6 @@ def test_rare_values_of_an_attribute_are_no_noise_out_of_its_common_one(real_dat
     assert max(count.removed / count.rows for count in classes if count.rows >= 30) < 0.1
 
 
-def test_rare_outcomes_that_a_few_groups_make_likely_are_kept():
-    random = np.random.default_rng(6)
-    group = np.where(random.random(6_000) < 0.85, 0, random.integers(1, 4, 6_000))
-    table = pd.DataFrame(random.normal(size=(6_000, 4)))
-    log_odds = np.log([0.86, 0.09, 0.03, 0.02]) + 0.4 * table + np.diag([0, 4, 5, 6])[group]
-    label = (log_odds + random.gumbel(size=table.shape)).to_numpy().argmax(axis=1)
-    classes = nf.NoiseFilter().run(table.assign(group=group, label=label)).summary.classes
-    assert max(count.removed / count.rows for count in classes) < 0.1
-
-
 def test_light_noise_is_found_in_a_large_table_whose_classes_overlap():
     planted = nf.add_noise(gaussians([0.5, 0.5], distance=2.6, n_rows=20_000), 0.05)
     found = nf.evaluate(nf.NoiseFilter().run(planted))

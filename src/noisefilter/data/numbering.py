@@ -47,8 +47,9 @@ class NumberedRows:
 
     def join(self, values: Dataset[T]) -> Dataset[tuple[Chunk, T]]:
         """Each chunk beside the value that was made from it."""
-        offsets, pairs = self.offsets, self.cached.items().join(values)
-        return pairs.map(lambda pair: (number(offsets.value, *pair[0]), pair[1]))
+        # Joined first: on Spark, a step before the join would cost the rows a trip through Python.
+        offsets, pairs = self.offsets, self.cached.join(values).items()
+        return pairs.map(lambda item: (number(offsets.value, item[0], item[1][0]), item[1][1]))
 
 
 def count_rows(chunks: Dataset[Chunk], roles: Roles) -> RowCount:
