@@ -155,11 +155,11 @@ def _depth(disputes: Disputes) -> Figures:
     """
     rows, predicted, disputed = disputes.rows, disputes.predicted, disputes.disputed
     everyone = np.arange(len(predicted))
-    leads = disputes.logits[predicted, everyone] - disputes.logits
+    leads = np.subtract(disputes.logits[predicted, everyone, None], disputes.logits.T, order="C")
     share = rows.weight / rows.by_class(predicted)[predicted]
-    members = csr_array((share, (predicted, everyone)), leads.shape)
+    members = csr_array((share, (predicted, everyone)), disputes.logits.shape)
     both_ways = [disputes.rival, disputes.label], [disputes.label, disputes.rival]
-    mean, square = ((members @ part.T)[both_ways] for part in (leads, leads**2))
+    mean, square = ((members @ part)[both_ways] for part in (leads, leads**2))
     spread = np.sqrt((square - mean**2).clip(0) + 0.01)
 
     pair, n_disputed = disputes.pair_of_row, rows.total(disputed)

@@ -20,6 +20,7 @@ from noisefilter.storage import stored
 
 TILE = 384
 STRIP = 128
+FEW_PARTIES = 6  # as with folds, where it pays to leave out the products with a query's own
 ROUNDED_UP = 1.000001  # a limit must not lose a tie on its way to float32
 NOBODY = np.iinfo(np.int64).max
 Side = tuple[np.ndarray, ...]
@@ -108,6 +109,16 @@ class Nearest:
 
 def search(queries: Points, references: Points, nearest: Nearest) -> Nearest:
     """Improve `nearest`, in place, with the references."""
+    parties = np.unique(queries.party)
+    if not 1 < len(parties) <= FEW_PARTIES:
+        return _search_all_pairs(queries, references, nearest)
+    for party in parties:
+        own, others = map(np.flatnonzero, (queries.party == party, references.party != party))
+        nearest[own] = _search_all_pairs(queries[own], references[others], nearest[own])
+    return nearest
+
+
+def _search_all_pairs(queries: Points, references: Points, nearest: Nearest) -> Nearest:
     tiles = _dense_tiles if isinstance(queries.features, np.ndarray) else _sparse_tiles
     sides = _side(queries, nearest), _side(references, Nearest.none(0, 1))
     for first_query, first_reference, bounds in tiles(queries.features, references.features):
