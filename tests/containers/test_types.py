@@ -233,7 +233,8 @@ def test_labels_keep_their_type_in_arrow_and_polars(labels):
 @pytest.mark.parametrize("container", [pd.DataFrame, pa.table, pl.from_pandas])
 def test_a_suggested_label_may_be_one_that_the_new_rows_lack(container):
     names = np.array(["a", "b", "c"])
-    fitted = QUICK.run(DATA.assign(label=names[DATA.label])).fitted
+    training = noisy_blobs(n_features=3)
+    fitted = QUICK.run(training.assign(label=names[training.label])).fitted
     new = DATA.assign(label=pd.Categorical(["a"] * len(DATA)))
     mended = np.array(fitted.run(container(new)).relabeled["label"])
     assert list(mended) == list(fitted.run(new.astype({"label": str})).relabeled.label)
