@@ -12,6 +12,8 @@ from scipy.special import expit
 from noisefilter.scoring.margins import Margins
 
 N_LAYERS = 3
+UNSEEN_NOISE = 0.1
+"""Of the belief in no noise. Some leaves no trace, so the second curve still ranks the rows."""
 
 
 class Curves(NamedTuple):
@@ -66,7 +68,9 @@ class Network:
         return np.mean(by_member, axis=0).T.round(5)
 
     def curves(self, figures: dict[str, np.ndarray]) -> Curves:
-        return Curves.from_outputs(self.outputs(figures))
+        curves = Curves.from_outputs(self.outputs(figures))
+        curves.belief[1] += UNSEEN_NOISE * (1 - curves.belief.sum(axis=0))
+        return curves
 
 
 def activations(layers: list[np.ndarray], inputs: np.ndarray) -> list[np.ndarray]:
