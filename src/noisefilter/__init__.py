@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from noisefilter.voting import majority as majority
     from noisefilter.voting import weighted as weighted
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 # Names are loaded on first use, since Numba and Arrow take about a second to import.
 _NAMES = {
