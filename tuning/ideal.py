@@ -54,6 +54,19 @@ def stray_labels(number):
     return [Case("ideal", "stray", softmax(logits, axis=2).astype(np.float32), label, truth)]
 
 
+def stray_batch(number):
+    """Classes far apart, and up to a tenth of one class under the label of the next."""
+    random = np.random.default_rng([SEED, number, 9])
+    n_classes, n_rows = random.choice([2, 2, 2, 3, 5]), int(log_uniform(random, 150, 4_000))
+    truth = random.choice(n_classes, n_rows, p=random.dirichlet(np.full(n_classes, 15)))
+    moved = (truth == 0) & (random.random(n_rows) < log_uniform(random, 0.015, 0.1))
+    n_learners, error = random.choice([1, 3]), log_uniform(random, 0.15, 1)
+    logits = random.uniform(3, 7) * np.eye(n_classes)[truth][:, None]
+    logits = logits + error * random.normal(size=(n_rows, n_learners, n_classes))
+    proba = softmax(logits, axis=2).astype(np.float32)
+    return [Case("ideal", "stray_batch", proba, truth + moved, truth)]
+
+
 def far_bands(number):
     """Bands of a scale, two of which are mixed up though they are no neighbours."""
     random = np.random.default_rng([SEED, number, 6])

@@ -8,6 +8,7 @@ BY_NOISE = {  # with up to three classes, and with more
     "none": (1, 0.9),
     "uniform": (7, 7),
     "stray": (15, 15),
+    "stray_batch": (15, 15),
     "far_bands": (10, 10),
     "one_sided": (5, 3),
     "by_class": (1, 2),

@@ -26,6 +26,7 @@ IDEAL_TABLES = {
     ideal.blurred_by_people: 225,
     ideal.stray_labels: 60,
     ideal.far_bands: 60,
+    ideal.stray_batch: 120,
 }
 ROWS_A_CASE = 130
 # How the names of the figures start.

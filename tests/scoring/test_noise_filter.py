@@ -156,3 +156,12 @@ def test_light_noise_is_found_in_a_large_table_whose_classes_overlap():
     planted = nf.add_noise(gaussians([0.5, 0.5], distance=2.6, n_rows=20_000), 0.05)
     found = nf.evaluate(nf.NoiseFilter().run(planted))
     assert found.precision > 0.6 and found.recall > 0.3
+
+
+@pytest.mark.parametrize(("n_rows", "n_wrong"), [(300, 6), (600, 10), (3_000, 40)])
+def test_a_few_wrong_labels_in_one_direction_are_found_where_classes_stand_apart(n_rows, n_wrong):
+    table = gaussians([0.5, 0.5], distance=8, n_rows=n_rows)
+    wrong = table.index[table["label"] == 0][:n_wrong]
+    table.loc[wrong, "label"] = 1
+    flagged = nf.NoiseFilter().run(table).noisy.index
+    assert set(flagged) <= set(wrong) and len(flagged) > 0.8 * n_wrong
